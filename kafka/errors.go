@@ -1,0 +1,119 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// ErrorCode is an error as the wire carries it. Clients decide from the exact
+// code whether to retry, refresh their metadata or give up. A code is itself
+// an error, so errors.Is(err, kafka.NotController) works.
+type ErrorCode int16
+
+// The codes that Klamm sends or acts on.
+const (
+	UnknownServerError                 ErrorCode = -1
+	NoError                            ErrorCode = 0
+	OffsetOutOfRange                   ErrorCode = 1
+	CorruptMessage                     ErrorCode = 2
+	UnknownTopicOrPartition            ErrorCode = 3
+	LeaderNotAvailable                 ErrorCode = 5
+	NotLeaderOrFollower                ErrorCode = 6
+	RequestTimedOut                    ErrorCode = 7
+	BrokerNotAvailable                 ErrorCode = 8
+	ReplicaNotAvailable                ErrorCode = 9
+	MessageTooLarge                    ErrorCode = 10
+	StaleControllerEpoch               ErrorCode = 11
+	CoordinatorLoadInProgress          ErrorCode = 14
+	CoordinatorNotAvailable            ErrorCode = 15
+	InvalidTopic                       ErrorCode = 17
+	RecordListTooLarge                 ErrorCode = 18
+	NotEnoughReplicas                  ErrorCode = 19
+	NotEnoughReplicasAfterAppend       ErrorCode = 20
+	InvalidRequiredAcks                ErrorCode = 21
+	TopicAuthorizationFailed           ErrorCode = 29
+	ClusterAuthorizationFailed         ErrorCode = 31
+	InvalidTimestamp                   ErrorCode = 32
+	UnsupportedVersion                 ErrorCode = 35
+	TopicAlreadyExists                 ErrorCode = 36
+	InvalidPartitions                  ErrorCode = 37
+	InvalidReplicationFactor           ErrorCode = 38
+	InvalidReplicaAssignment           ErrorCode = 39
+	InvalidConfig                      ErrorCode = 40
+	NotController                      ErrorCode = 41
+	InvalidRequest                     ErrorCode = 42
+	UnsupportedForMessageFormat        ErrorCode = 43
+	PolicyViolation                    ErrorCode = 44
+	OutOfOrderSequenceNumber           ErrorCode = 45
+	InvalidProducerEpoch               ErrorCode = 47
+	InvalidTxnState                    ErrorCode = 48
+	TransactionCoordinatorFenced       ErrorCode = 52
+	TransactionalIDAuthorizationFailed ErrorCode = 53
+	OperationNotAttempted              ErrorCode = 55
+	StorageError                       ErrorCode = 56
+	LogDirNotFound                     ErrorCode = 57
+	ReassignmentInProgress             ErrorCode = 60
+	FetchSessionIDNotFound             ErrorCode = 70
+	InvalidFetchSessionEpoch           ErrorCode = 71
+	ListenerNotFound                   ErrorCode = 72
+	TopicDeletionDisabled              ErrorCode = 73
+	FencedLeaderEpoch                  ErrorCode = 74
+	UnknownLeaderEpoch                 ErrorCode = 75
+	UnsupportedCompressionType         ErrorCode = 76
+	StaleBrokerEpoch                   ErrorCode = 77
+	OffsetNotAvailable                 ErrorCode = 78
+	PreferredLeaderNotAvailable        ErrorCode = 80
+	EligibleLeadersNotAvailable        ErrorCode = 83
+	ElectionNotNeeded                  ErrorCode = 84
+	NoReassignmentInProgress           ErrorCode = 85
+	InvalidRecord                      ErrorCode = 87
+	InvalidUpdateVersion               ErrorCode = 95
+	UnknownTopicID                     ErrorCode = 100
+	BrokerIDNotRegistered              ErrorCode = 102
+	InconsistentTopicID                ErrorCode = 103
+	FetchSessionTopicIDError           ErrorCode = 106
+	IneligibleReplica                  ErrorCode = 107
+	NewLeaderElected                   ErrorCode = 108
+	MismatchedEndpointType             ErrorCode = 114
+	UnsupportedEndpointType            ErrorCode = 115
+)
+
+// Error gives Kafka's name for the code, such as NOT_CONTROLLER.
+func (c ErrorCode) Error() string {
+	if known := kerr.TypedErrorForCode(int16(c)); known != nil && known.Code == int16(c) {
+		return known.Message
+	}
+	if c == NoError {
+		return "NONE"
+	}
+	return fmt.Sprintf("error code %d", int16(c))
+}
+
+// explained is a code with a message for the person behind the client.
+type explained struct {
+	code  ErrorCode
+	cause error
+}
+
+func (e *explained) Error() string   { return e.cause.Error() }
+func (e *explained) Unwrap() []error { return []error{e.code, e.cause} }
+
+// Errorf returns an error that reads as the formatted message and reaches
+// clients as code.
+func Errorf(code ErrorCode, format string, args ...any) error {
+	return &explained{code: code, cause: fmt.Errorf(format, args...)}
+}
+
+// CodeOf returns the code that a client should see for err: NoError for nil,
+// and UnknownServerError for an error that carries no code.
+func CodeOf(err error) ErrorCode {
+	if err == nil {
+		return NoError
+	}
+	if code, ok := errors.AsType[ErrorCode](err); ok {
+		return code
+	}
+	return UnknownServerError
+}
