@@ -8,11 +8,17 @@ import (
 	"klamm/zkstore/internal/tree"
 )
 
+// StoredState is a partition's state as it was read.
+type StoredState struct {
+	kafka.PartitionState
+	Written Zxid // A broker with a higher epoch has registered since.
+}
+
 // PartitionStates reads the states of those partitions that have one.
 func (s *Store) PartitionStates(
 	partitions []kafka.TopicPartition,
-) (found map[kafka.TopicPartition]kafka.PartitionState, skipped map[kafka.TopicPartition]*BadNodeError, err error) {
-	found = make(map[kafka.TopicPartition]kafka.PartitionState, len(partitions))
+) (found map[kafka.TopicPartition]StoredState, skipped map[kafka.TopicPartition]*BadNodeError, err error) {
+	found = make(map[kafka.TopicPartition]StoredState, len(partitions))
 	var refused []kafka.TopicPartition
 	reasons, err := readEach(s, partitions, statePath, func(tp kafka.TopicPartition, node tree.Node) error {
 		state, err := parseState(node)
@@ -20,7 +26,7 @@ func (s *Store) PartitionStates(
 			refused = append(refused, tp)
 			return err
 		}
-		found[tp] = state
+		found[tp] = StoredState{state, node.Stat.Mzxid}
 		return nil
 	})
 	skipped = make(map[kafka.TopicPartition]*BadNodeError, len(reasons))

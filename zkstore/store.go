@@ -46,6 +46,10 @@ type Version = tree.Version
 // AnyVersion makes a write unconditional.
 const AnyVersion = tree.AnyVersion
 
+// Zxid numbers ZooKeeper's transactions, and so orders writes to different
+// znodes. A kafka.BrokerEpoch is one too.
+type Zxid = tree.Zxid
+
 // Errors to test for with errors.Is. Each comes with the znode's path.
 var (
 	ErrNoNode   = tree.ErrNoNode

@@ -16,6 +16,7 @@ type Topic struct {
 	ID         kafka.TopicID // Zero if an old broker or an outside tool left it out.
 	Partitions map[kafka.PartitionID]Assignment
 	Version    Version // As read. A rewrite is conditional on it.
+	Created    Zxid    // As read. It tells the znode from an earlier one of the same name.
 }
 
 // Assignment says which brokers hold a partition.
@@ -157,7 +158,9 @@ func parseTopic(name string, node tree.Node) (Topic, error) {
 	if len(shape.Partitions) == 0 {
 		return Topic{}, errors.New("it has no partitions")
 	}
-	topic := Topic{Name: name, Partitions: map[kafka.PartitionID]Assignment{}, Version: node.Stat.Version}
+	topic := Topic{
+		Name: name, Partitions: map[kafka.PartitionID]Assignment{}, Version: node.Stat.Version, Created: node.Stat.Czxid,
+	}
 	if shape.ID != "" {
 		if topic.ID, err = kafka.ParseTopicID(shape.ID); err != nil {
 			return Topic{}, err
