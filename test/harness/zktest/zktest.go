@@ -1,0 +1,95 @@
+// Package zktest runs a real ZooKeeper for a test: Debian's zookeeper package,
+// or the jars that $ZOOKEEPER_CLASSPATH names. It imports no part of the
+// broker, so the tests of any package can use it.
+package zktest
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"klamm/internal/properties"
+	"klamm/test/internal/proc"
+)
+
+const debianClasspath = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
+
+// Classpath holds ZooKeeper's server and its shell.
+func Classpath() string { return cmp.Or(os.Getenv("ZOOKEEPER_CLASSPATH"), debianClasspath) }
+
+// Server is a standalone ZooKeeper. It grants sessions from 400 ms to 2 minutes,
+// and expires them within 200 ms of their time. It has Kill, Pause and Resume.
+type Server struct {
+	*proc.Server
+	Addr    string // host:port
+	config  string
+	chroots atomic.Int32
+}
+
+// Start returns a server that answers, and that runs until t ends.
+func Start(t proc.T) *Server {
+	t.Helper()
+	dir := t.TempDir()
+	s := &Server{Addr: proc.FreeAddress(t), config: filepath.Join(dir, "zoo.cfg")}
+	s.Server = proc.NewServer(t, "ZooKeeper")
+	host, port, _ := strings.Cut(s.Addr, ":")
+	require.NoError(t, os.WriteFile(s.config, properties.Format(map[string]string{
+		"dataDir":            filepath.Join(dir, "data"),
+		"clientPortAddress":  host,
+		"clientPort":         port,
+		"tickTime":           "200",
+		"maxSessionTimeout":  "120000",
+		"maxClientCnxns":     "0",
+		"admin.enableServer": "false",
+		"forceSync":          "no", // Tests kill processes, which loses no page cache.
+		"preAllocSize":       "1024",
+	}), 0o600))
+	s.Restart(t)
+	return s
+}
+
+// Restart kills the server if it runs, and starts it on the same port and data.
+func (s *Server) Restart(t proc.T) {
+	t.Helper()
+	s.Kill()
+	s.Start(t, exec.Command("java", slices.Concat(proc.QuickJVM, []string{
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true",
+		"-cp", Classpath(), "org.apache.zookeeper.server.ZooKeeperServerMain", s.config,
+	})...))
+	s.Await(t, "ZooKeeper to serve", func() error { return Serving(s.Addr) })
+}
+
+// Chroot returns "host:port/path" with a path that no other call has returned.
+// The path's znode does not exist yet.
+func (s *Server) Chroot() string { return fmt.Sprintf("%s/kafka%d", s.Addr, s.chroots.Add(1)) }
+
+// Serving returns nil if the ZooKeeper at address is ready for sessions. An open
+// port is not enough: a starting server can accept a client and never answer it.
+func Serving(address string) error {
+	conn, err := net.DialTimeout("tcp", address, time.Second)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if err := conn.SetDeadline(time.Now().Add(time.Second)); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(conn, "srvr"); err != nil {
+		return err
+	}
+	reply, err := io.ReadAll(conn)
+	if err == nil && !strings.Contains(string(reply), "Mode: ") {
+		return fmt.Errorf("srvr answered %q", reply)
+	}
+	return err
+}
