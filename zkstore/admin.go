@@ -12,6 +12,7 @@ import (
 type Move struct {
 	Partition kafka.TopicPartition
 	Replicas  []kafka.BrokerID
+	LogDirs   []string // Optional. A Java controller ignores a plan that has any.
 }
 
 // ReassignmentPlan is /admin/reassign_partitions, which outside tools write.
@@ -38,7 +39,7 @@ func (s *Store) WatchReassignmentPlan(changed func()) (cancel func(), err error)
 // returns the new version.
 func (f *Fence) UpdateReassignmentPlan(plan ReassignmentPlan) (Version, error) {
 	shape := partitionListJSON{Version: 1, Partitions: mapSlice(plan.Moves, func(move Move) partitionJSON {
-		return partitionJSON{move.Partition.Topic, &move.Partition.Partition, notNil(move.Replicas)}
+		return partitionJSON{move.Partition.Topic, &move.Partition.Partition, notNil(move.Replicas), move.LogDirs}
 	})}
 	results, err := f.commit(tree.Set(reassignmentPath, encode(shape), plan.Version))
 	if err != nil {
@@ -87,6 +88,7 @@ type partitionJSON struct {
 	Topic     string             `json:"topic"`
 	Partition *kafka.PartitionID `json:"partition"`
 	Replicas  []kafka.BrokerID   `json:"replicas"`
+	LogDirs   []string           `json:"log_dirs,omitempty"`
 }
 
 func parseMoves(node tree.Node) ([]Move, error) {
@@ -102,7 +104,7 @@ func parseMoves(node tree.Node) ([]Move, error) {
 		if entry.Topic == "" || entry.Partition == nil {
 			return nil, fmt.Errorf(`entry %d needs "topic" and "partition"`, i+1)
 		}
-		moves[i] = Move{kafka.TopicPartition{Topic: entry.Topic, Partition: *entry.Partition}, entry.Replicas}
+		moves[i] = Move{kafka.TopicPartition{Topic: entry.Topic, Partition: *entry.Partition}, entry.Replicas, entry.LogDirs}
 	}
 	return moves, nil
 }

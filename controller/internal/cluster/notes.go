@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	"klamm/kafka"
+)
+
+// Notes is what a topic's moves must remember that Kafka's znodes have no
+// room for. They are only hints: the assignment overrules them, so it does no
+// harm that a Java controller leaves them stale.
+type Notes struct {
+	Topic string
+	ID    kafka.TopicID
+	// Origin has the order of the replicas before a move, for a cancel to restore.
+	Origin map[kafka.PartitionID][]kafka.BrokerID
+	// Retired has the brokers that have yet to delete a log that has moved away.
+	Retired map[kafka.PartitionID][]kafka.BrokerID
+}
+
+// Empty reports whether there is nothing to remember.
+func (n Notes) Empty() bool { return len(n.Origin)+len(n.Retired) == 0 }
+
+func (n Notes) equal(other Notes) bool {
+	return maps.EqualFunc(n.Origin, other.Origin, slices.Equal) && maps.EqualFunc(n.Retired, other.Retired, slices.Equal)
+}
+
+// SetNotes records a topic's notes, as read or written.
+func (v *View) SetNotes(notes Notes) {
+	t := v.topics[notes.Topic]
+	if t == nil {
+		return
+	}
+	t.notes = notes
+	v.dirtyTopics.add(t)
+	if notes.ID != t.id {
+		return // They are about an earlier topic of this name, and will be replaced.
+	}
+	for number, p := range t.partitions {
+		p.origin = notes.Origin[number]
+		if retired := notes.Retired[number]; !slices.Equal(retired, p.retired) {
+			p.retired = retired
+			v.reindex(p)
+			v.tell(p, 0)
+		}
+	}
+}
+
+// notesFor returns the notes that must be stored before the topic's partitions
+// are given the assignments in goals.
+func (t *topic) notesFor(goals map[kafka.PartitionID]Assignment) Notes {
+	notes := Notes{
+		Topic: t.name, ID: t.id,
+		Origin:  map[kafka.PartitionID][]kafka.BrokerID{},
+		Retired: map[kafka.PartitionID][]kafka.BrokerID{},
+	}
+	for number, p := range t.partitions {
+		goal := goals[number]
+		if goal.moving() {
+			notes.Origin[number] = p.before()
+		}
+		if retired := p.retired.with(p.Replicas...).without(goal.Replicas...); len(retired) > 0 {
+			notes.Retired[number] = retired
+		}
+	}
+	return notes
+}

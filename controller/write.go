@@ -1,0 +1,283 @@
+package controller
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"klamm/controller/internal/cluster"
+	"klamm/kafka"
+	"klamm/zkstore"
+)
+
+// execute carries out one plan. It fails only with an error that ends the
+// term: an item that fails alone is held, and marked to be read again.
+func (t *term) execute(now time.Time, plan cluster.Plan) error {
+	if err := t.readSettings(now, plan.Settings); err != nil {
+		return err
+	}
+	if err := t.writeMoves(now, plan.Moves); err != nil {
+		return err
+	}
+	if _, err := t.writeStates(now, plan.States); err != nil {
+		return err
+	}
+	if err := t.writeNotes(now, plan.Notes); err != nil {
+		return err
+	}
+	if err := t.writeTopics(now, plan.Topics); err != nil {
+		return err
+	}
+	if err := t.deleteTopics(now, plan.Deletions); err != nil {
+		return err
+	}
+	return t.removeMarkers(now, plan.Markers)
+}
+
+// reread follows a write that failed. A lost race is routine, and is read
+// again at once. Anything else may last, so it waits.
+func (t *term) reread(now time.Time, each mark, err error) {
+	if errors.Is(err, zkstore.ErrConflict) || errors.Is(err, zkstore.ErrExists) ||
+		errors.Is(err, zkstore.ErrNoNode) && !t.postponed[each] {
+		t.marks.put(each)
+		if errors.Is(err, zkstore.ErrNoNode) {
+			t.later(now, each) // If that does not cure it, the next attempt waits.
+		}
+		return
+	}
+	t.report("write of "+each.topic, err)
+	t.later(now, each)
+}
+
+// holdTopics is what follows a failed write for some topics as a whole.
+func (t *term) holdTopics(now time.Time, names []string, err error) error {
+	if endsTerm(err) {
+		return err
+	}
+	for _, name := range names {
+		t.view.HoldTopic(name)
+		t.reread(now, mark{kind: topicZnode, topic: name}, err)
+	}
+	return nil
+}
+
+const uncleanElectionSetting = "unclean.leader.election.enable"
+
+func (t *term) readSettings(now time.Time, topics []string) error {
+	if len(topics) == 0 {
+		return nil
+	}
+	configs, skipped, err := t.store.ConfigsOf(zkstore.EntityTopics, topics)
+	if endsTerm(err) {
+		return err
+	}
+	t.reportSkipped(skipped...)
+	byDefault := t.opts.Settings().UncleanLeaderElection
+	for _, name := range topics {
+		allowed := byDefault
+		if value, set := configs[name][uncleanElectionSetting]; set {
+			allowed = strings.EqualFold(strings.TrimSpace(value), "true")
+		}
+		// In doubt, a partition stays offline: that can be undone.
+		if err != nil || slices.ContainsFunc(skipped, func(bad *zkstore.BadNodeError) bool { return strings.HasSuffix(bad.Path, "/"+name) }) {
+			allowed = false
+			t.later(now, mark{kind: topicSettings, topic: name})
+		}
+		t.view.SetUnclean(name, allowed)
+	}
+	return nil
+}
+
+// writeStates returns the partitions whose write failed.
+func (t *term) writeStates(now time.Time, writes []cluster.StateWrite) (failed map[kafka.TopicPartition]bool, err error) {
+	var creates, updates []zkstore.StateWrite
+	for _, w := range writes {
+		write := zkstore.StateWrite{Partition: w.TopicPartition, State: w.State}
+		if w.State.PartitionEpoch == 0 {
+			creates = append(creates, write)
+		} else {
+			write.State.PartitionEpoch-- // The store wants the epoch that is replaced.
+			updates = append(updates, write)
+		}
+	}
+	failed = map[kafka.TopicPartition]bool{}
+	apply := func(writes []zkstore.StateWrite, how func([]zkstore.StateWrite) ([]zkstore.StateResult, error)) error {
+		if len(writes) == 0 {
+			return nil
+		}
+		results, err := how(writes)
+		if endsTerm(err) {
+			return err
+		}
+		for i, w := range writes {
+			result := zkstore.StateResult{Err: err}
+			if err == nil {
+				result = results[i]
+			}
+			if result.Err == nil {
+				t.view.StateWritten(cluster.StateWrite{TopicPartition: w.Partition, State: result.State})
+				continue
+			}
+			failed[w.Partition] = true
+			t.view.Hold(w.Partition)
+			t.reread(now, stateMark(w.Partition), result.Err)
+		}
+		return nil
+	}
+	if err := apply(updates, t.fence.UpdateStates); err != nil {
+		return nil, err
+	}
+	return failed, apply(creates, t.fence.CreateStates)
+}
+
+func (t *term) writeNotes(now time.Time, all []cluster.Notes) error {
+	var kept []zkstore.MoveNotes
+	var emptied []string
+	for _, notes := range all {
+		t.noted[notes.Topic] = true
+		if notes.Empty() {
+			emptied = append(emptied, notes.Topic)
+		} else {
+			kept = append(kept, zkstore.MoveNotes(notes))
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	if err := errors.Join(t.fence.WriteMoveNotes(kept), t.fence.DeleteMoveNotes(emptied)); err != nil {
+		return t.holdTopics(now, convert(all, func(notes cluster.Notes) string { return notes.Topic }), err)
+	}
+	for _, notes := range all {
+		t.view.SetNotes(notes)
+	}
+	for _, name := range emptied {
+		delete(t.noted, name)
+	}
+	return nil
+}
+
+func (t *term) writeTopics(now time.Time, topics []cluster.Topic) error {
+	if len(topics) == 0 {
+		return nil
+	}
+	results, err := t.fence.UpdateTopics(convert(topics, func(topic cluster.Topic) zkstore.Topic {
+		stored := zkstore.Topic{
+			Name: topic.Name, ID: topic.ID, Version: zkstore.Version(topic.Version),
+			Partitions: make(map[kafka.PartitionID]zkstore.Assignment, len(topic.Partitions)),
+		}
+		for number, assignment := range topic.Partitions {
+			stored.Partitions[number] = zkstore.Assignment(assignment)
+		}
+		return stored
+	}))
+	if err != nil {
+		return t.holdTopics(now, convert(topics, func(topic cluster.Topic) string { return topic.Name }), err)
+	}
+	for i, topic := range topics {
+		if results[i] == nil {
+			t.view.TopicWritten(topic)
+			continue
+		}
+		if errors.Is(results[i], zkstore.ErrTooLarge) {
+			t.view.Withdraw(topic.Name)
+		}
+		if err := t.holdTopics(now, []string{topic.Name}, results[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *term) writeMoves(now time.Time, moves *cluster.Moves) (err error) {
+	switch {
+	case moves == nil:
+		return nil
+	case len(moves.Entries) == 0:
+		err = t.fence.DeleteReassignmentPlan(zkstore.Version(moves.Version))
+	default:
+		_, err = t.fence.UpdateReassignmentPlan(zkstore.ReassignmentPlan{
+			Version: zkstore.Version(moves.Version),
+			Moves: convert(moves.Entries, func(m cluster.Move) zkstore.Move {
+				return zkstore.Move{Partition: m.TopicPartition, Replicas: m.Replicas, LogDirs: m.LogDirs}
+			}),
+		})
+	}
+	switch {
+	case err == nil:
+		t.view.MovesWritten(*moves)
+	case endsTerm(err):
+		return err
+	default:
+		t.view.HoldMoves()
+		t.reread(now, mark{kind: moveZnode}, err)
+	}
+	return nil
+}
+
+func (t *term) deleteTopics(now time.Time, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := t.fence.DeleteTopics(names); err != nil {
+		return t.holdTopics(now, names, err)
+	}
+	for _, name := range names {
+		t.view.TopicDeleted(name)
+	}
+	return nil
+}
+
+func (t *term) removeMarkers(now time.Time, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	// Finish a deletion that was cut short after the topic's own znode went.
+	existing, err := t.store.TopicNames()
+	var gone, refused []string
+	for _, name := range names {
+		if _, exists := slices.BinarySearch(existing, name); exists {
+			t.log.Warn("Not deleting a topic: delete.topic.enable is false, or its znode cannot be read", zap.String("topic", name))
+			refused = append(refused, name)
+		} else {
+			gone = append(gone, name)
+		}
+	}
+	if err == nil {
+		err = errors.Join(t.fence.DeleteTopics(gone), t.fence.RemoveDeleteMarkers(refused))
+	}
+	if endsTerm(err) {
+		return err
+	}
+	if err != nil {
+		t.report("markers", err)
+		t.later(now, mark{kind: deleteMarkers})
+	}
+	for _, name := range names {
+		t.view.MarkerRemoved(name)
+	}
+	return nil
+}
+
+// tidy deletes the znodes that have served their purpose.
+func (t *term) tidy(now time.Time) error {
+	if t.election != nil {
+		err := t.fence.DeletePreferredElection(*t.election)
+		if t.election = nil; endsTerm(err) {
+			return err
+		} else if err != nil {
+			t.later(now, mark{kind: electionZnode})
+		}
+	}
+	orphans := slices.DeleteFunc(slices.Sorted(maps.Keys(t.noted)), t.view.HasTopic)
+	if len(orphans) == 0 {
+		return nil
+	}
+	for _, name := range orphans {
+		delete(t.noted, name)
+	}
+	return t.fence.DeleteMoveNotes(orphans)
+}
