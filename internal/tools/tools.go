@@ -1,0 +1,35 @@
+// Package tools lists the operator tools. Each takes the flags of its namesake
+// in Kafka 3.9, prints the same lines on standard output, and works on Java
+// and Klamm brokers alike.
+package tools
+
+import (
+	"github.com/spf13/cobra"
+
+	"klamm/internal/tools/configs"
+	"klamm/internal/tools/consumer"
+	"klamm/internal/tools/deleterecords"
+	"klamm/internal/tools/internal/cli"
+	"klamm/internal/tools/logdirs"
+	"klamm/internal/tools/offsets"
+	"klamm/internal/tools/producer"
+	"klamm/internal/tools/topics"
+	"klamm/internal/tools/zkshell"
+)
+
+// ErrReported is how a tool fails. It has printed why, so only the exit status is left to set.
+var ErrReported = cli.ErrReported
+
+// Commands returns every tool as a subcommand.
+func Commands() []*cobra.Command {
+	return []*cobra.Command{
+		topics.Command(),
+		producer.Command(),
+		consumer.Command(),
+		configs.Command(),
+		deleterecords.Command(),
+		logdirs.Command(),
+		offsets.Command(),
+		zkshell.Command(),
+	}
+}
