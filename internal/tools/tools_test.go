@@ -1,0 +1,111 @@
+package tools
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func run(line string) (output string, err error) {
+	var out strings.Builder
+	root := &cobra.Command{Use: "klamm", Version: "1.2.3"}
+	root.AddCommand(Commands()...)
+	root.SetArgs(strings.Fields(line))
+	root.SetIn(strings.NewReader(""))
+	root.SetOut(&out)
+	root.SetErr(&out)
+	err = root.Execute()
+	return out.String(), err
+}
+
+// silentServer accepts connections and never answers.
+func silentServer(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	return listener.Addr().String()
+}
+
+func writeFile(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func TestEveryToolHasItsScriptAndVersion(t *testing.T) {
+	for _, cmd := range Commands() {
+		scripts, err := filepath.Glob("../../scripts/*" + cmd.Name() + ".sh")
+		require.NoError(t, err)
+		require.NotEmpty(t, scripts, cmd.Name())
+		output, err := run(cmd.Name() + " --version")
+		require.NoError(t, err)
+		require.Equal(t, "1.2.3\n", output)
+	}
+}
+
+func TestMistakesAreRefusedBeforeConnecting(t *testing.T) {
+	server := silentServer(t)
+	expand := strings.NewReplacer(
+		"-B", "--bootstrap-server "+server,
+		"SERVER", server,
+		"TLS_FILE", writeFile(t, "security.protocol=SSL\n"),
+		"TWICE_FILE", writeFile(t, `{"partitions": [
+			{"topic": "a", "partition": 0, "offset": 1},
+			{"topic": "a", "partition": 0, "offset": 2}]}`),
+		"NO_OFFSET_FILE", writeFile(t, `{"partitions": [{"topic": "a", "partition": 0}]}`),
+	).Replace
+	for line, want := range map[string]string{
+		"topics --zookeeper SERVER/kafka --delete --topic a.*": "\n  kafka-topics.sh --bootstrap-server 127.0.0.1:9092 --delete --topic 'a.*'\n",
+		"topics -B --alter --topic a --config cleanup.policy=compact,delete --delete-config x": "\n  kafka-configs.sh -B " +
+			"--alter --topic a --add-config 'cleanup.policy=[compact,delete]' --delete-config x\n",
+		"configs --zookeeper SERVER --describe --entity-type topics": "kafka-configs.sh --bootstrap-server 127.0.0.1:9092 --describe --entity-type topics\n",
+		"console-consumer --zookeeper SERVER --topic a":              "kafka-console-consumer.sh --bootstrap-server 127.0.0.1:9092 --topic a\n",
+		"log-dirs -B --alter --topic a --log-dir /d":                 "kafka-reassign-partitions.sh -B --reassignment-json-file",
+
+		"topics --list": `Missing required argument "[bootstrap-server]"`,
+		"topics --list --bootstrap-server localhost":          `"localhost" is not host:port`,
+		"topics -B --list --delete":                           "exactly one action",
+		"topics -B --delete":                                  `Missing required argument "[topic]"`,
+		"topics -B --delete --topic a b":                      `unexpected argument "b"`,
+		"topics -B --list --partitions 3":                     `Option "[partitions]" can't be used with option "[list]"`,
+		"topics -B --list --lsit":                             "unknown flag: --lsit",
+		"topics -B --list --command-config TLS_FILE":          "speak only PLAINTEXT",
+		"configs -B --alter --entity-type topics":             "an entity name or default must be specified",
+		"configs -B --alter --broker= --add-config a=1":       "name cannot be empty",
+		"configs -B --describe --user u":                      "no quotas or credentials",
+		"configs -B --describe --topic a --broker 1":          "name one entity",
+		"get-offsets -B --time yesterday":                     "Malformed time argument",
+		"get-offsets -B --topic-partitions a:x":               `Invalid partitions "x"`,
+		"delete-records -B --offset-json-file TWICE_FILE":     "line 3: a-0 is also on line 2, with another offset",
+		"delete-records -B --offset-json-file NO_OFFSET_FILE": `has no "offset"`,
+		"zookeeper-shell SERVER -zk-tls-config-file f ls /":   "does not speak TLS",
+
+		"console-producer -B --topic a --compression-codec brotli":       "want one of gzip, lz4, none, snappy, zstd",
+		"console-producer -B --topic a --property parse.key=yes":         "want one of false, true",
+		"console-producer -B --topic a --producer-property linger.ms=1s": "want a whole number",
+		"console-producer -B --topic a --line-reader com.example.Reader": "cannot load Java classes",
+		"console-consumer -B --topic a --group g":                        "joins no consumer group",
+		"console-consumer -B --topic a --consumer-property group.id=g":   "joins no consumer group",
+		"console-consumer -B --topic a --partition 0 --offset x":         "want earliest, latest or a number",
+		"console-consumer -B --topic a --formatter com.example.F":        "cannot load Java classes",
+	} {
+		output, err := run(expand(line))
+		assert.ErrorIs(t, err, ErrReported, line)
+		assert.Contains(t, output, expand(want), line)
+	}
+}
+
+func TestUnreachableClusterAndUnusedProperty(t *testing.T) {
+	server := silentServer(t)
+	file := writeFile(t, "default.api.timeout.ms=200\nssl.key.password=secret\n")
+	output, err := run("log-dirs --describe --bootstrap-server PLAINTEXT://" + server + " --command-config " + file)
+	require.ErrorIs(t, err, ErrReported)
+	require.Equal(t, "WARNING: property \"ssl.key.password\" has no effect in kafka-log-dirs.sh\n"+
+		"Cannot reach a broker at "+server+" within 200ms: no answer\n", output)
+}
