@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFileSize is the size of the largest file that ReadFile accepts.
+// MaxFileSize is the size of the largest file that is accepted.
 const MaxFileSize = 1 << 20
 
 // blanks are the characters that Java skips around keys and separators.
@@ -45,9 +45,6 @@ func ReadFile(path string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("%s: a properties file has at most %d bytes", path, MaxFileSize)
-	}
 	entries, err := Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -57,6 +54,9 @@ func ReadFile(path string) ([]Entry, error) {
 
 // Parse returns the entries of a file in order, repeated keys included.
 func Parse(data []byte) ([]Entry, error) {
+	if len(data) > MaxFileSize {
+		return nil, fmt.Errorf("a properties file has at most %d bytes", MaxFileSize)
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(charmap.ISO8859_1.NewDecoder()), data)
 	if err != nil {
 		return nil, err

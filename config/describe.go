@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Source is where a value comes from. The values are those that DescribeConfigs carries.
+type Source int8
+
+// The sources of a value, the strongest first.
+const (
+	FromTopic          Source = 1
+	FromThisBroker     Source = 2
+	FromClusterDefault Source = 3
+	FromFile           Source = 4
+	FromDefault        Source = 5
+)
+
+// Entry is one setting as DescribeConfigs reports it.
+type Entry struct {
+	Name      string
+	Value     *string // Nil if it is unset or sensitive.
+	Source    Source
+	Type      Type
+	ReadOnly  bool
+	Sensitive bool
+	Synonyms  []Synonym // All that could give the value, the strongest first.
+	Help      string
+}
+
+// Synonym is a value for a setting under one of its names, from one source.
+type Synonym struct {
+	Name   string
+	Value  *string
+	Source Source
+}
+
+// Describe lists the broker's settings by name.
+func (b *Broker) Describe() []Entry {
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(brokerTable)) {
+		s := brokerTable[name]
+		if entry := s.describe(b.values[name], b.synonyms(s)); !s.unlisted || entry.Source != FromDefault {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// DescribeClusterDefault lists the live defaults that are stored for all brokers.
+func (b *Broker) DescribeClusterDefault() []Entry {
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(b.layers.clusterDefault)) {
+		s, v := brokerTable[name], b.layers.clusterDefault[name]
+		entries = append(entries, s.describe(v, []Synonym{{name, s.shown(v), FromClusterDefault}}))
+	}
+	return entries
+}
+
+// DescribeTopic lists by name the settings of a topic with these overrides.
+func (b *Broker) DescribeTopic(overrides map[string]string) []Entry {
+	valid, _ := parseTopicOverrides(overrides)
+	vs := b.topicValues(valid)
+	entries := make([]Entry, 0, len(topicTable))
+	for _, name := range slices.Sorted(maps.Keys(topicTable)) {
+		s := topicTable[name]
+		var synonyms []Synonym
+		if v, overridden := valid[name]; overridden {
+			synonyms = append(synonyms, Synonym{name, s.shown(v), FromTopic})
+		}
+		if s.brokerName != "" {
+			synonyms = append(synonyms, b.synonyms(brokerTable[s.brokerName])...)
+		}
+		entry := s.describe(vs[name], synonyms)
+		entry.ReadOnly = false
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func (s *setting) describe(v value, synonyms []Synonym) Entry {
+	entry := Entry{
+		Name: s.name, Value: s.shown(v), Source: FromDefault, Type: s.kind,
+		ReadOnly: !s.live, Sensitive: s.kind == Password, Synonyms: synonyms, Help: s.help,
+	}
+	if len(synonyms) > 0 {
+		entry.Source = synonyms[0].Source
+	}
+	return entry
+}
+
+func (s *setting) shown(v value) *string {
+	if v.null || s.kind == Password {
+		return nil
+	}
+	return &v.text
+}
+
+// synonyms lists the values under s's name and those of its fallbacks. Like
+// Kafka's, the list starts at the first that has s's own name: retention.ms is
+// thus said to be a default when only log.retention.hours gives it, and tools
+// that show what differs from the defaults leave it out.
+func (b *Broker) synonyms(s *setting) []Synonym {
+	first := brokerTable[cmp.Or(s.standsFor, s.name)]
+	family := append([]setting{*first}, fallbacksOf(first.name)...)
+	var synonyms []Synonym
+	add := func(member *setting, v value, source Source) {
+		if len(synonyms) > 0 || member.name == s.name {
+			synonyms = append(synonyms, Synonym{member.name, member.shown(v), source})
+		}
+	}
+	for i, layer := range []layer{b.layers.thisBroker, b.layers.clusterDefault, b.layers.static} {
+		for _, member := range family {
+			if v, set := layer[member.name]; set {
+				add(&member, v, FromThisBroker+Source(i))
+			}
+		}
+	}
+	for _, member := range family {
+		if v := member.defaultValue(); !v.null {
+			add(&member, v, FromDefault)
+		}
+	}
+	return synonyms
+}
