@@ -1,0 +1,268 @@
+package logstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"klamm/internal/logfile"
+	"klamm/internal/vfs"
+	"klamm/kafka"
+	"klamm/logstore/internal/disk"
+)
+
+// progressInterval is how long a recovery runs before it starts to save its
+// progress, and how often it then does. A broker that is killed for starting
+// slowly thus gets further each time.
+const progressInterval = 10 * time.Second
+
+// Open loads every log, and recovers what a crash left unflushed. Whether or not
+// it succeeds, the Dirs are used up.
+func (d *Dirs) Open(ctx context.Context, options Options) (*Store, error) {
+	if err := d.identity.agreesWith(options.Identity); err != nil {
+		return nil, errors.Join(fmt.Errorf("the log directories are another broker's: %s %w", logfile.Meta, err), d.Unlock())
+	}
+	s := newStore(options)
+	s.locks = d
+	for _, locked := range d.dirs {
+		dir := &directory{
+			store: s, path: locked.path, disk: disk.New(d.fs, s.pool),
+			logs: map[kafka.TopicPartition]*Log{}, chores: chores{wake: newSignal()},
+		}
+		s.dirs = append(s.dirs, dir)
+		err := locked.failure
+		if err == nil {
+			err = locked.writeMeta(d.fs, options.Identity)
+		}
+		if err != nil {
+			_ = dir.takeOffline(err)
+		}
+	}
+	if err := s.load(ctx); err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	return s, nil
+}
+
+func newStore(options Options) *Store {
+	s := &Store{
+		options: options, logger: cmp.Or(options.Logger, zap.NewNop()), now: options.Now,
+		pool: disk.NewPool(cmp.Or(options.MaxOpenFiles, vfs.OpenFileLimit()/2)),
+		logs: map[kafka.TopicPartition]*Log{}, news: news{wake: newSignal()},
+	}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	s.currentTuning.Store(options.Tuning.withDefaults())
+	return s
+}
+
+func (s *Store) load(ctx context.Context) error {
+	var logs []*Log
+	for _, dir := range s.online() {
+		found, err := dir.findLogs()
+		if err != nil {
+			_ = dir.takeOffline(err)
+		}
+		logs = append(logs, found...)
+	}
+	for _, l := range logs {
+		if other := s.logs[l.partition]; other != nil {
+			return fmt.Errorf("%v is in both %s and %s; remove the copy that is out of date", l.partition, other.dir.path, l.dir.path)
+		}
+		s.logs[l.partition] = l
+	}
+	if s.recoverAll(ctx, logs); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	var failures []error
+	for _, dir := range s.dirs {
+		if err := dir.finishLoading(); err != nil {
+			failures = append(failures, dir.takeOffline(err))
+		}
+	}
+	if len(failures) == len(s.dirs) {
+		return noUsableDirectory(failures)
+	}
+	// What a directory held when it failed to load is unknown, as if it could not
+	// be read at all.
+	for _, l := range logs {
+		if l.dir.err() != nil {
+			delete(s.logs, l.partition)
+			l.close()
+			l.dir.remove(l)
+		}
+	}
+	return nil
+}
+
+// findLogs returns the directory's logs, not yet loaded.
+func (d *directory) findLogs() (logs []*Log, err error) {
+	entries, err := d.disk.List(d.path)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.readCheckpoints(); err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(d.path, entry.Name)
+		tp, role, ok := logfile.ParseFolder(entry.Name)
+		switch {
+		case !entry.IsDir:
+			d.stoppedCleanly = d.stoppedCleanly || entry.Name == logfile.CleanShutdown
+		case !ok || role == logfile.Stray:
+			d.store.logger.Warn("Ignoring a folder that is no partition's log", zap.String("folder", path))
+		case role == logfile.Doomed:
+			d.removeLater(path, 0)
+		case role == logfile.Current:
+			logs = append(logs, d.newLog(tp, path))
+		}
+	}
+	return logs, nil
+}
+
+func (d *directory) newLog(tp kafka.TopicPartition, path string) *Log {
+	l := &Log{store: d.store, partition: tp, dir: d, folder: d.disk.Folder(path)}
+	l.settings.Store(d.store.options.Settings(tp.Topic))
+	return l
+}
+
+func (s *Store) recoverAll(ctx context.Context, logs []*Log) {
+	began := s.now()
+	var replayed, reports atomic.Int64
+	s.forEach(logs, 2*runtime.GOMAXPROCS(0)*len(s.dirs), func(l *Log) {
+		if ctx.Err() != nil || l.dir.err() != nil {
+			return
+		}
+		n, err := l.dir.recoverLog(ctx, l, l.dir.marksOf(l.partition))
+		if err != nil {
+			if ctx.Err() == nil {
+				_ = l.dir.takeOffline(fmt.Errorf("loading %v: %w", l.partition, err))
+			}
+			return
+		}
+		l.dir.add(l)
+		replayed.Add(n)
+		intervals := int64(s.now().Sub(began) / progressInterval)
+		if intervals > 0 && n > 0 && l.lockedFlush(wholeLog) == nil && reports.Swap(intervals) != intervals {
+			s.logger.Info("Recovering logs", zap.Int64("bytesRead", replayed.Load()))
+			for _, dir := range s.online() {
+				_ = dir.failed(dir.save(recoveryPoints))
+			}
+		}
+	})
+	s.logger.Info("Loaded the logs", zap.Int("logs", len(logs)),
+		zap.Int64("bytesRecovered", replayed.Load()), zap.Duration("took", s.now().Sub(began)))
+}
+
+// finishLoading readies the directory for appends: no checkpoint may then be
+// ahead of its log, and nothing may claim a clean stop.
+func (d *directory) finishLoading() error {
+	if err := d.err(); err != nil {
+		return err
+	}
+	d.checkpoints.loading = false
+	if err := d.save(recoveryPoints); err != nil && !outOfSpace(err) {
+		return err
+	}
+	for _, l := range d.allLogs() {
+		if l.blocked() {
+			continue
+		}
+		if err := d.saveIfAbove(l.partition, l.end, allCheckpoints...); err != nil {
+			return err
+		}
+	}
+	d.measure()
+	if !d.stoppedCleanly {
+		return nil
+	}
+	if err := d.disk.Remove(filepath.Join(d.path, logfile.CleanShutdown)); err != nil {
+		return err
+	}
+	return d.disk.SyncDir(d.path)
+}
+
+// forEach calls do for each log, so many at a time unless Options says otherwise.
+func (s *Store) forEach(logs []*Log, parallelism int, do func(*Log)) {
+	if parallelism = cmp.Or(s.options.Parallelism, parallelism); parallelism == 1 {
+		for _, l := range logs {
+			do(l)
+		}
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for _, l := range logs {
+		group.Go(func() error {
+			do(l)
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+// cleanShutdownMarker is what Kafka writes in ZooKeeper mode.
+const cleanShutdownMarker = `{"version":0,"brokerEpoch":-1}`
+
+// Close flushes every log and marks the directories as stopped cleanly, so that
+// neither Klamm nor Kafka recovers them. Run must have returned.
+func (s *Store) Close() error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	const parallelSyncs = 32 // A journal commits syncs that wait together as one.
+	var errs []error
+	for _, dir := range s.online() {
+		var unfinished atomic.Bool
+		s.forEach(dir.allLogs(), parallelSyncs, func(l *Log) {
+			if !l.shutDown() {
+				unfinished.Store(true)
+			}
+		})
+		err := dir.save(allCheckpoints...)
+		if err == nil && !unfinished.Load() {
+			err = vfs.ReplaceDurably(dir.disk, filepath.Join(dir.path, logfile.CleanShutdown), []byte(cleanShutdownMarker))
+		}
+		errs = append(errs, dir.about(err))
+	}
+	return errors.Join(append(errs, s.release())...)
+}
+
+// shutDown closes the log, and reports whether all of it is flushed and sound.
+func (l *Log) shutDown() bool {
+	l.work.Lock()
+	defer l.work.Unlock()
+	err := l.flush(wholeLog)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.close()
+	return err == nil && l.recoveryPoint == l.end && !l.blocked()
+}
+
+// release closes all files and gives up the locks, without writing.
+func (s *Store) release() error {
+	for _, l := range s.Logs() {
+		l.work.Lock()
+		l.mu.Lock()
+		l.close()
+		l.mu.Unlock()
+		l.work.Unlock()
+	}
+	for _, dir := range s.online() {
+		_ = dir.disk.Remove(filepath.Join(dir.path, logfile.Lock)) // A leftover is harmless.
+	}
+	return s.locks.Unlock()
+}

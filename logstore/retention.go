@@ -1,0 +1,105 @@
+package logstore
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"klamm/config"
+	"klamm/kafka"
+	"klamm/logstore/internal/segment"
+)
+
+// applyRetention deletes the oldest segments, as far as they have expired.
+func (l *Log) applyRetention(now time.Time) error {
+	l.work.Lock()
+	defer l.work.Unlock()
+	l.mu.Lock()
+	err, views := l.writable(), viewsOf(l.segments)
+	rules := retention{l.Settings(), kafka.TimestampOf(now), l.start, l.highWatermark, l.end, l.size()}
+	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	count, err := rules.expired(views)
+	if count == 0 || err != nil {
+		return l.report(err)
+	}
+
+	var expired []*segment.Segment
+	err = l.locked(func() error {
+		if count == len(views) && l.end != rules.end {
+			count-- // The active segment has had an append since it was judged.
+		} else if count == len(views) {
+			// An empty segment keeps the log's end. Its name must be durable first.
+			return l.roll(l.end, now)
+		}
+		return nil
+	})
+	if err != nil || count == 0 {
+		return err
+	}
+	// Producers outlive their batches, so the snapshot after these must be safe.
+	if err := l.flush(rolledSegments); err != nil && !l.dir.full.Load() {
+		return err
+	}
+	err = l.locked(func() error {
+		expired, l.segments = l.segments[:count], slices.Clone(l.segments[count:])
+		l.revision++
+		l.advanceStart(l.segments[0].Base)
+		if l.damage != nil && l.damage.Offset < l.segments[0].Base {
+			l.damage = nil
+		}
+		l.logger().Info("Deleting expired segments", zap.Int("segments", count), zap.Int64("start", int64(l.start)))
+		return l.dropSnapshots(func(offset kafka.Offset) bool { return offset < l.segments[0].Base })
+	})
+	for _, s := range expired {
+		if err := l.discard(s); err != nil {
+			return l.dir.takeOffline(err)
+		}
+	}
+	return err
+}
+
+// retention decides which segments of a log have expired.
+type retention struct {
+	settings                  *config.Topic
+	now                       kafka.Timestamp
+	start, highWatermark, end kafka.Offset
+	size                      int64
+}
+
+// expired counts the segments at the front that may go. Only whole segments do,
+// and none that a follower may still need.
+func (r retention) expired(views []segment.View) (int, error) {
+	for i, view := range views {
+		next, active := r.end, i == len(views)-1
+		if !active {
+			next = views[i+1].Base
+		}
+		if next > r.highWatermark || active && view.Size == 0 {
+			return i, nil
+		}
+		if gone, err := r.expires(view, next); !gone {
+			return i, err
+		}
+		r.size -= view.Size
+	}
+	return len(views), nil
+}
+
+func (r retention) expires(view segment.View, next kafka.Offset) (bool, error) {
+	switch {
+	case next <= r.start:
+		return true, nil
+	case !r.settings.Delete:
+		return false, nil
+	case r.settings.RetentionBytes >= 0 && r.size-view.Size >= r.settings.RetentionBytes:
+		return true, nil
+	case r.settings.Retention == config.Forever:
+		return false, nil
+	}
+	date, err := view.Date()
+	return err == nil && olderThan(r.settings.Retention, date, r.now), err
+}
