@@ -23,14 +23,12 @@ func (t *term) refresh(now time.Time) error {
 			continue
 		}
 		err := t.read(now, kind, taken)
-		switch {
-		case err == nil:
-		case endsTerm(err) || essential(kind):
+		if !essential(kind) {
+			err = t.retryIfFailed(now, kind, err)
+		}
+		if err != nil {
 			t.marks.put(taken...)
 			return err
-		default:
-			t.report(fmt.Sprint("mark ", kind), err)
-			t.later(now, taken[0])
 		}
 	}
 	return nil

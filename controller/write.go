@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -249,27 +250,19 @@ func (t *term) removeMarkers(now time.Time, names []string) error {
 	if err == nil {
 		err = errors.Join(t.fence.DeleteTopics(gone), t.fence.RemoveDeleteMarkers(refused))
 	}
-	if endsTerm(err) {
-		return err
-	}
-	if err != nil {
-		t.report("markers", err)
-		t.later(now, mark{kind: deleteMarkers})
-	}
 	for _, name := range names {
 		t.view.MarkerRemoved(name)
 	}
-	return nil
+	return t.retryIfFailed(now, deleteMarkers, err)
 }
 
 // tidy deletes the znodes that have served their purpose.
 func (t *term) tidy(now time.Time) error {
 	if t.election != nil {
 		err := t.fence.DeletePreferredElection(*t.election)
-		if t.election = nil; endsTerm(err) {
+		t.election = nil
+		if err := t.retryIfFailed(now, electionZnode, err); err != nil {
 			return err
-		} else if err != nil {
-			t.later(now, mark{kind: electionZnode})
 		}
 	}
 	orphans := slices.DeleteFunc(slices.Sorted(maps.Keys(t.noted)), t.view.HasTopic)
@@ -279,5 +272,16 @@ func (t *term) tidy(now time.Time) error {
 	for _, name := range orphans {
 		delete(t.noted, name)
 	}
-	return t.fence.DeleteMoveNotes(orphans)
+	return t.retryIfFailed(now, moveNotes, t.fence.DeleteMoveNotes(orphans))
+}
+
+// retryIfFailed follows work that nothing else waits for. It passes on only an
+// error that ends the term.
+func (t *term) retryIfFailed(now time.Time, kind markKind, err error) error {
+	if err == nil || endsTerm(err) {
+		return err
+	}
+	t.report(fmt.Sprint("mark ", kind), err)
+	t.later(now, mark{kind: kind})
+	return nil
 }

@@ -70,3 +70,8 @@ func (r Raw) write(op tree.Op) (tree.Result, error) {
 	}
 	return outcome.Results[0], nil
 }
+
+// Watch reports a znode's creation, rewriting and deletion.
+func (r Raw) Watch(path string, changed func()) (cancel func(), err error) {
+	return r.store.watch(path, tree.WatchData, changed)
+}

@@ -15,7 +15,7 @@ import (
 // goal returns the assignment that a partition should have next.
 func (v *View) goal(p *partition) Assignment {
 	switch {
-	case p.held || p.topic.deleting:
+	case p.held || p.topic.held || p.topic.deleting:
 		return p.Assignment
 	case p.wanted != nil && !slices.Equal(p.wanted, p.target()) && v.keepsData(p, p.wanted):
 		return p.moveTo(p.wanted)

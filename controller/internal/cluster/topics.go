@@ -57,6 +57,9 @@ func (v *View) SetTopic(znode Topic, id kafka.TopicID) []kafka.TopicPartition {
 		v.topics[t.name], v.byID[id] = t, t
 		v.markerChanged(t.name)
 	}
+	if t.held {
+		v.Reconsider(t.name)
+	}
 	t.idStored, t.version, t.held = !znode.ID.IsZero(), znode.Version, false
 	v.dirtyTopics.add(t)
 
