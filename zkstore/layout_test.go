@@ -304,7 +304,7 @@ func testAdminRequests(t *testing.T, open connector) {
 	must(store.Raw().Set(reassignmentPath, []byte(text), AnyVersion))
 	await(t, changed)
 	plan := must(store.ReassignmentPlan())
-	require.Equal(t, ReassignmentPlan{[]Move{{orders0, ids{3, 2}}}, 1}, plan)
+	require.Equal(t, ReassignmentPlan{[]Move{{Partition: orders0, Replicas: ids{3, 2}}}, 1}, plan)
 	version := must(fence.UpdateReassignmentPlan(plan))
 	require.JSONEq(t, text, string(must(store.get(reassignmentPath)).Data))
 	require.ErrorIs(t, fence.DeleteReassignmentPlan(plan.Version), ErrConflict)
