@@ -133,11 +133,12 @@ func (p *proxy) relay(from, to net.Conn, pass func(packet []byte) bool) {
 	defer from.Close()
 	defer to.Close()
 	for handshake := true; ; handshake = false {
-		packet := make([]byte, 4)
-		if _, err := io.ReadFull(from, packet); err != nil {
+		var length uint32
+		if err := binary.Read(from, binary.BigEndian, &length); err != nil {
 			return
 		}
-		packet = append(packet, make([]byte, binary.BigEndian.Uint32(packet))...)
+		packet := make([]byte, 4+length)
+		binary.BigEndian.PutUint32(packet, length)
 		if _, err := io.ReadFull(from, packet[4:]); err != nil || !handshake && !pass(packet) {
 			return
 		}

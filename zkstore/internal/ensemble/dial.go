@@ -111,7 +111,7 @@ func (l *link) Read(buffer []byte) (int, error) {
 	if l.awaitWatches.Swap(false) {
 		select {
 		case <-l.watchesSent:
-		case <-time.After(maxWatchesDelay): // It had none.
+		case <-time.After(maxWatchesDelay): // It had none left.
 		}
 	}
 	return l.Conn.Read(buffer)

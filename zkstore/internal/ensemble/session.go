@@ -144,8 +144,7 @@ func (s *Session) onConnected(server string) {
 	current.established.Store(true)
 	s.logger.Info("Connected to ZooKeeper", zap.String("server", server), zap.Bool("resumed", s.granted))
 	if s.granted {
-		current.awaitWatches.Store(true)
-		s.watches.doubtAll()
+		current.awaitWatches.Store(s.watches.doubtAll())
 	} else {
 		close(s.opened)
 	}

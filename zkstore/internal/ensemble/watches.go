@@ -21,7 +21,7 @@ type watches struct {
 
 	mu   sync.Mutex
 	seen map[tree.WatchKey]revision // For each watch that is set on the server.
-	due  map[tree.WatchKey]bool     // To set again; true if it fired, false if it is only in doubt.
+	due  map[tree.WatchKey]bool     // True if it fired, false if it is only in doubt.
 }
 
 // revision is the transaction that last changed what a watch is on, or 0 if
@@ -45,14 +45,16 @@ func (w *watches) fired(path string, event zk.EventType) {
 	}
 }
 
-// doubtAll has every watch checked after a reconnect. The library restores
-// them, but says nothing if that fails.
-func (w *watches) doubtAll() {
+// doubtAll has every watch checked after a reconnect, and reports whether there
+// are any. The library restores them, but can skip a change if the connection
+// breaks again while it does.
+func (w *watches) doubtAll() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for key := range w.seen {
 		w.schedule(key, false)
 	}
+	return len(w.seen) > 0
 }
 
 func (w *watches) schedule(key tree.WatchKey, fired bool) {
@@ -78,19 +80,17 @@ func (w *watches) takeDue() map[tree.WatchKey]bool {
 	return due
 }
 
-func (w *watches) isSet(key tree.WatchKey) bool {
+func (w *watches) lastSeen(key tree.WatchKey) (last revision, set bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, set := w.seen[key]
-	return set
+	last, set = w.seen[key]
+	return last, set
 }
 
-func (w *watches) record(key tree.WatchKey, now revision) (changed bool) {
+func (w *watches) record(key tree.WatchKey, now revision) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	changed = w.seen[key] != now
 	w.seen[key] = now
-	return changed
 }
 
 // Watch implements tree.Session.
@@ -101,8 +101,8 @@ func (s *Session) Watch(path string, kind tree.WatchKind, changed func()) (func(
 	key := tree.WatchKey{Path: path, Kind: kind}
 	cancel := s.watches.callbacks.Add(key, changed)
 	// The library cannot drop a watch, so one that is still set is used again.
-	if !s.watches.isSet(key) {
-		if _, err := s.setWatch(key); err != nil {
+	if _, set := s.watches.lastSeen(key); !set {
+		if err := s.setWatch(key); err != nil {
 			cancel()
 			return nil, err
 		}
@@ -119,36 +119,58 @@ func (s *Session) keepWatching() {
 		}
 		due := s.watches.takeDue()
 		keys := slices.Collect(maps.Keys(due))
-		for i, changed := range pipeline(keys, s.renewWatch) {
-			if (changed || due[keys[i]]) && !s.isOver() {
+		renew := func(key tree.WatchKey) bool { return (due[key] || s.missedChange(key)) && s.renewWatch(key) }
+		for i, renewed := range pipeline(keys, renew) {
+			if renewed {
 				s.watches.callbacks.Notify(keys[i])
 			}
 		}
 	}
 }
 
+func (s *Session) missedChange(key tree.WatchKey) bool {
+	var now revision
+	err := s.read(key.Path, func(absolute string) error {
+		exists, stat, err := s.conn.Exists(absolute)
+		if err == nil && exists {
+			now = revisionOf(stat, key.Kind)
+		}
+		return err
+	})
+	last, _ := s.watches.lastSeen(key)
+	return err != nil || now != last
+}
+
+func revisionOf(stat *zk.Stat, kind tree.WatchKind) revision {
+	if kind == tree.WatchChildren {
+		return revision(stat.Pzxid)
+	}
+	return revision(stat.Mzxid)
+}
+
 // renewWatch ends the session if a server refuses: going on without the watch
 // would leave its owner blind, while a new session starts from a fresh read.
-func (s *Session) renewWatch(key tree.WatchKey) (changed bool) {
-	changed, err := s.setWatch(key)
+func (s *Session) renewWatch(key tree.WatchKey) (ok bool) {
+	err := s.setWatch(key)
 	if err != nil && !s.isOver() {
 		s.logger.Error("Ending the ZooKeeper session: a watch cannot be set again", zap.String("path", key.Path), zap.Error(err))
 		s.end()
 	}
-	return changed
+	return err == nil
 }
 
-func (s *Session) setWatch(key tree.WatchKey) (changed bool, err error) {
+func (s *Session) setWatch(key tree.WatchKey) error {
 	set := s.watchData
 	if key.Kind == tree.WatchChildren {
 		set = s.watchChildren
 	}
-	var now revision
-	err = s.read(key.Path, func(absolute string) (err error) {
-		now, err = set(absolute)
+	return s.read(key.Path, func(absolute string) error {
+		now, err := set(absolute)
+		if err == nil {
+			s.watches.record(key, now)
+		}
 		return err
 	})
-	return err == nil && s.watches.record(key, now), err
 }
 
 func (s *Session) watchData(path string) (revision, error) {
@@ -156,7 +178,7 @@ func (s *Session) watchData(path string) (revision, error) {
 	if err != nil || !exists {
 		return 0, err
 	}
-	return revision(stat.Mzxid), nil
+	return revisionOf(stat, tree.WatchData), nil
 }
 
 // watchChildren waits for the creation of a node that is missing, since
@@ -165,7 +187,7 @@ func (s *Session) watchChildren(path string) (revision, error) {
 	for {
 		_, stat, _, err := s.conn.ChildrenW(path)
 		if err == nil {
-			return revision(stat.Pzxid), nil
+			return revisionOf(stat, tree.WatchChildren), nil
 		}
 		if !errors.Is(err, zk.ErrNoNode) {
 			return 0, err
