@@ -54,6 +54,7 @@ func TestOrdinaryFilesReadAlike(t *testing.T) {
 		"comments":        "/* it's \"odd\n[ */" + clean + `// the " end`,
 		"trailing commas": strings.Replace(clean, "}]}", ",},],}", 1),
 		"no version":      strings.Replace(clean, `"version": 1,`, "", 1),
+		"decimal point":   strings.Replace(clean, "993", "993.0", 1),
 		"quoted number":   strings.Replace(clean, "9007199254740993", `"9007199254740993"`, 1),
 	} {
 		sizes, err := readSizes(t, content)

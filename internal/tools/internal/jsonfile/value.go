@@ -100,10 +100,10 @@ func (v Value) Text() (string, error) {
 	return literal.String(), nil
 }
 
-// Int returns a whole number within bounds.
+// Int returns a whole number within bounds. Exports from data frames write 3 as 3.0.
 func (v Value) Int(least, most int64) (int64, error) {
 	literal, _ := v.node.Value.(hujson.Literal)
-	number, err := strconv.ParseInt(literal.String(), 10, 64)
+	number, err := strconv.ParseInt(strings.TrimSuffix(literal.String(), ".0"), 10, 64)
 	if err != nil || number < least || number > most {
 		return 0, v.wrongKind(fmt.Sprintf("a whole number from %d to %d", least, most))
 	}
