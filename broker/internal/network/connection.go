@@ -1,0 +1,127 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// connection is the loop that reads one client's requests.
+type connection struct {
+	server  *Server
+	session Session
+	frames  *FrameReader
+	replies *replyQueue
+	// pipelining says whether the last request was one that pipelines.
+	pipelining bool
+}
+
+// serveConnection returns the reason for which the connection ended.
+func (s *Server) serveConnection(ctx context.Context, conn *net.TCPConn, peer Peer) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return errors.Join(err, conn.Close())
+	}
+	socket := &timedSocket{TCPConn: conn, maxIdle: s.options.MaxIdle, opened: time.Now()}
+	c := connection{
+		server:  s,
+		frames:  NewFrameReader(socket, s.options.MaxRequestBytes),
+		replies: newReplyQueue(socket, raw),
+	}
+	c.session = s.options.Handler.Open(peer, c.replies.wake)
+	defer c.frames.Release()
+	defer context.AfterFunc(ctx, c.replies.interrupt)()
+
+	for err == nil {
+		err = c.serveNext(ctx)
+	}
+	if !isHangUp(err) {
+		_ = c.replies.shrinkTo(0) // The requests before a bad one still get their replies.
+	}
+	if failure := c.replies.close(); errors.Is(err, net.ErrClosed) {
+		return failure
+	}
+	return err
+}
+
+func (c *connection) serveNext(ctx context.Context) error {
+	length, err := c.frames.Length()
+	if errors.Is(err, ErrBadLength) {
+		return fmt.Errorf("%w (socket.request.max.bytes); the client may be speaking TLS or HTTP", err)
+	} else if err != nil {
+		return err
+	}
+	if memory := c.server.requestMemory; memory != nil && length > idleBufferSize {
+		share := min(int64(length), c.server.options.MaxQueuedBytes)
+		if err := memory.Acquire(ctx, share); err != nil {
+			return err
+		}
+		defer memory.Release(share)
+	}
+	frame, err := c.frames.Next()
+	if err != nil {
+		return err
+	}
+
+	pipelines := c.session.Pipelines(frame)
+	mayBePending := 0
+	if pipelines && c.pipelining {
+		mayBePending = maxPendingReplies - 1
+	}
+	c.pipelining = pipelines
+	if err := c.replies.shrinkTo(mayBePending); err != nil {
+		return err
+	}
+	reply, err := c.session.Serve(ctx, time.Now(), frame)
+	if err != nil {
+		return err
+	}
+	// While more requests are at hand, replies wait to share a write.
+	return c.replies.add(reply, !c.frames.Buffered())
+}
+
+// isHangUp tells the ordinary ends of a connection from those worth a log line.
+func isHangUp(err error) bool {
+	for _, ordinary := range []error{
+		io.EOF, net.ErrClosed, os.ErrDeadlineExceeded, context.Canceled, syscall.ECONNRESET, syscall.EPIPE,
+	} {
+		if errors.Is(err, ordinary) {
+			return true
+		}
+	}
+	return false
+}
+
+// timedSocket fails reads and writes once the connection has been idle for
+// maxIdle, or for up to a sixteenth longer: moving a deadline on every call
+// would cost more than the call.
+type timedSocket struct {
+	*net.TCPConn
+	maxIdle time.Duration // Not positive for no limit.
+	opened  time.Time
+	renewAt atomic.Int64 // In nanoseconds since opened.
+}
+
+func (s *timedSocket) Read(into []byte) (int, error) {
+	s.markActive()
+	return s.TCPConn.Read(into)
+}
+
+func (s *timedSocket) Write(data []byte) (int, error) {
+	s.markActive()
+	return s.TCPConn.Write(data)
+}
+
+func (s *timedSocket) markActive() {
+	if age := time.Since(s.opened); s.maxIdle > 0 && int64(age) >= s.renewAt.Load() {
+		renewAt := age + s.maxIdle/16
+		s.renewAt.Store(int64(renewAt))
+		_ = s.SetDeadline(s.opened.Add(renewAt).Add(s.maxIdle)) // Fails only once closed.
+	}
+}

@@ -1,0 +1,5 @@
+package network
+
+import "syscall"
+
+const moreFollows = syscall.MSG_MORE

@@ -1,0 +1,151 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"klamm/kafka"
+)
+
+// acceptRetryDelay spaces out attempts while the process lacks descriptors.
+const acceptRetryDelay = 100 * time.Millisecond
+
+// Listener is a bound port. Connections queue on it until it is served.
+type Listener struct {
+	// Endpoint has the port that was really bound, if port 0 was asked for.
+	Endpoint kafka.Endpoint
+	socket   *net.TCPListener
+}
+
+// Listen binds an endpoint. An empty host means every interface.
+func Listen(endpoint kafka.Endpoint) (*Listener, error) {
+	socket, err := net.Listen("tcp", endpoint.Address())
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("cannot listen on %s: %w; stop the program that has the port, or change `listeners`",
+			endpoint, syscall.EADDRINUSE)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w; check `listeners`", endpoint, err)
+	}
+	endpoint.Port = int32(socket.Addr().(*net.TCPAddr).Port)
+	return &Listener{Endpoint: endpoint, socket: socket.(*net.TCPListener)}, nil
+}
+
+// Close frees the port. Closing twice is harmless.
+func (l *Listener) Close() { _ = l.socket.Close() }
+
+// Options configure a Server.
+type Options struct {
+	Handler Handler
+	Logger  *zap.Logger
+
+	MaxRequestBytes int
+	// MaxQueuedBytes bounds the large requests that are being read or served,
+	// over all connections. At the bound, reading pauses. Not positive for none.
+	MaxQueuedBytes int64
+	MaxIdle        time.Duration
+	// SendBuffer and ReceiveBuffer size each socket's buffers. Not positive
+	// leaves that to the kernel.
+	SendBuffer, ReceiveBuffer int
+	// ConnectionLimits gives the most connections allowed in all, and from the
+	// peer's address. It is asked for each new one, so limits can change.
+	ConnectionLimits func(Peer) (total, fromAddress int)
+}
+
+// Server serves the connections of all of a broker's listeners.
+type Server struct {
+	options       Options
+	requestMemory *semaphore.Weighted // Nil without a bound.
+
+	mu        sync.Mutex // Guards the counts of open connections.
+	total     int
+	byAddress map[netip.Addr]int
+}
+
+// NewServer returns a server that has no listeners yet.
+func NewServer(options Options) *Server {
+	s := &Server{options: options, byAddress: map[netip.Addr]int{}}
+	if options.MaxQueuedBytes > 0 {
+		s.requestMemory = semaphore.NewWeighted(options.MaxQueuedBytes)
+	}
+	return s
+}
+
+// Serve accepts connections until ctx ends. It then closes the listener and
+// its connections, and waits for them.
+func (s *Server) Serve(ctx context.Context, listener *Listener) {
+	var connections sync.WaitGroup
+	defer connections.Wait()
+	defer context.AfterFunc(ctx, listener.Close)()
+	for {
+		conn, err := listener.socket.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			s.options.Logger.Error("Cannot accept a connection", zap.Stringer("listener", listener.Endpoint), zap.Error(err))
+			time.Sleep(acceptRetryDelay)
+			continue
+		}
+		connections.Go(func() { s.run(ctx, conn, listener.Endpoint.Listener) })
+	}
+}
+
+func (s *Server) run(ctx context.Context, conn *net.TCPConn, listener kafka.ListenerName) {
+	remote := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
+	peer := Peer{Listener: listener, Address: netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())}
+	err := s.admit(peer)
+	if err == nil {
+		sizeBuffers(conn, s.options.SendBuffer, s.options.ReceiveBuffer)
+		err = s.serveConnection(ctx, conn, peer)
+		s.dismiss(peer)
+	} else {
+		_ = conn.Close()
+	}
+	if !isHangUp(err) {
+		s.options.Logger.Warn("Closed a connection",
+			zap.Stringer("client", peer.Address), zap.String("listener", string(listener)), zap.Error(err))
+	}
+}
+
+// sizeBuffers sets those of a socket's buffer sizes that are positive. The
+// kernel caps them without complaint, and fails only on a closed socket.
+func sizeBuffers(conn *net.TCPConn, send, receive int) {
+	if send > 0 {
+		_ = conn.SetWriteBuffer(send)
+	}
+	if receive > 0 {
+		_ = conn.SetReadBuffer(receive)
+	}
+}
+
+func (s *Server) admit(peer Peer) error {
+	total, fromAddress := s.options.ConnectionLimits(peer)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.total >= total:
+		return fmt.Errorf("the broker has its %d connections already (max.connections)", total)
+	case s.byAddress[peer.Address.Addr()] >= fromAddress:
+		return fmt.Errorf("this address has its %d connections already (max.connections.per.ip)", fromAddress)
+	}
+	s.total++
+	s.byAddress[peer.Address.Addr()]++
+	return nil
+}
+
+func (s *Server) dismiss(peer Peer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.total--
+	if s.byAddress[peer.Address.Addr()]--; s.byAddress[peer.Address.Addr()] == 0 {
+		delete(s.byAddress, peer.Address.Addr())
+	}
+}
