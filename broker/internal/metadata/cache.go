@@ -55,23 +55,39 @@ func (c *Cache) Await(ctx context.Context, holds func(*Cluster) bool) *Cluster {
 
 // Update replaces the list of brokers and merges in the partitions named.
 func (c *Cache) Update(request *kmsg.UpdateMetadataRequest) {
-	c.updating.Lock()
-	defer c.updating.Unlock()
-	old := c.Current()
-	next := &Cluster{
-		Controller: kafka.BrokerID(request.ControllerID),
-		Brokers:    liveBrokers(request),
-		topics:     old.topics,
-		names:      old.names,
-		superseded: make(chan struct{}),
-	}
-	if changes := topicChanges(request); len(changes) > 0 {
-		next.topics, next.names = maps.Clone(old.topics), maps.Clone(old.names)
+	changes := topicChanges(request)
+	c.publish(len(changes) > 0, func(next *Cluster) {
+		next.Controller, next.Brokers = kafka.BrokerID(request.ControllerID), liveBrokers(request)
 		for _, change := range changes {
 			next.merge(change)
 		}
+	})
+}
+
+// Retain drops every topic that is not in a sorted list.
+func (c *Cache) Retain(sorted []string) {
+	c.publish(true, func(next *Cluster) {
+		for name, topic := range next.topics {
+			if _, listed := slices.BinarySearch(sorted, name); !listed {
+				delete(next.topics, name)
+				delete(next.names, topic.ID)
+			}
+		}
+	})
+}
+
+// publish puts an edited copy in the current Cluster's place.
+func (c *Cache) publish(editsTopics bool, edit func(next *Cluster)) {
+	c.updating.Lock()
+	defer c.updating.Unlock()
+	old := c.Current()
+	next := *old
+	next.superseded = make(chan struct{})
+	if editsTopics {
+		next.topics, next.names = maps.Clone(old.topics), maps.Clone(old.names)
 	}
-	c.current.Store(next)
+	edit(&next)
+	c.current.Store(&next)
 	close(old.superseded)
 }
 

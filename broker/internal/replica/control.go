@@ -1,0 +1,161 @@
+package replica
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"klamm/kafka"
+)
+
+// Sender is what a control request says about the controller that sent it, and
+// about the registration of this broker that it was meant for.
+type Sender struct {
+	ControllerEpoch kafka.ControllerEpoch
+	BrokerEpoch     kafka.BrokerEpoch
+}
+
+// Control runs apply for a request from the controller, unless that controller
+// has been replaced or wrote to an earlier life of this broker.
+func (m *Manager) Control(from Sender, apply func(Orders)) error {
+	m.control.Lock()
+	defer m.control.Unlock()
+	// A higher broker epoch is fine: the controller can see a registration
+	// before the reply to it has reached us.
+	if from.BrokerEpoch != kafka.NoBrokerEpoch && from.BrokerEpoch < m.options.BrokerEpoch() {
+		return kafka.StaleBrokerEpoch
+	}
+	if from.ControllerEpoch < m.controllerEpoch {
+		return kafka.StaleControllerEpoch
+	}
+	m.controllerEpoch = from.ControllerEpoch
+	orders := Orders{manager: m, table: &tableEdit{partitions: *m.partitions.Load()}}
+	apply(orders)
+	m.partitions.Store(&orders.table.partitions)
+	return nil
+}
+
+// Orders are the changes that only the controller may make.
+type Orders struct {
+	manager *Manager
+	table   *tableEdit
+}
+
+// tableEdit copies the table of partitions once, if a request changes it at all.
+type tableEdit struct {
+	partitions partitionTable
+	copied     bool
+}
+
+func (t *tableEdit) writable() partitionTable {
+	if !t.copied {
+		t.partitions, t.copied = maps.Clone(t.partitions), true
+	}
+	return t.partitions
+}
+
+// Assign makes this broker the leader or a follower of a partition.
+func (o Orders) Assign(now time.Time, topic string, id kafka.TopicID, state *kmsg.LeaderAndISRRequestTopicPartition) error {
+	m := o.manager
+	tp := kafka.TopicPartition{Topic: topic, Partition: kafka.PartitionID(state.Partition)}
+	a := assignment{
+		PartitionState: kafka.PartitionState{
+			Leader:         kafka.BrokerID(state.Leader),
+			LeaderEpoch:    kafka.LeaderEpoch(state.LeaderEpoch),
+			ISR:            kafka.BrokerIDs(state.ISR),
+			PartitionEpoch: kafka.PartitionEpoch(state.ZKVersion),
+		},
+		replicas: kafka.BrokerIDs(state.Replicas),
+		adding:   kafka.BrokerIDs(state.AddingReplicas),
+	}
+	p := o.table.partitions[tp]
+	isReplica := slices.Contains(a.replicas, m.options.Self)
+	if p == nil && (!isReplica || tp.Partition < 0 || kafka.CheckTopicName(topic) != nil) {
+		return kafka.UnknownTopicOrPartition
+	}
+	log, err := m.options.Logs.Create(tp, id, state.IsNew)
+	if err != nil {
+		m.options.Logger.Error("Cannot host a replica", zap.Stringer("partition", tp), zap.Error(err))
+		return err
+	}
+	if p == nil {
+		p = &Partition{manager: m, id: tp, log: log, leaderEpoch: kafka.NoLeaderEpoch}
+		o.table.writable()[tp] = p
+	}
+
+	p.mu.Lock()
+	leaderEpoch, partitionEpoch := p.leaderEpoch, p.partitionEpoch
+	p.mu.Unlock()
+	switch {
+	case a.LeaderEpoch >= leaderEpoch && m.bench(p, a):
+		return kafka.StorageError
+	case a.LeaderEpoch <= leaderEpoch:
+		return kafka.StaleControllerEpoch // Routine: a new controller repeats what the old one said.
+	case !isReplica:
+		return kafka.UnknownTopicOrPartition
+	case a.PartitionEpoch < partitionEpoch:
+		return nil
+	}
+	return m.assume(now, p, a)
+}
+
+func (m *Manager) assume(now time.Time, p *Partition, a assignment) error {
+	if line := m.options.Logger.Check(zap.DebugLevel, "New leader epoch"); line != nil {
+		line.Write(zap.Stringer("partition", p.id), zap.Int32("leader", int32(a.Leader)),
+			zap.Int32("epoch", int32(a.LeaderEpoch)), zap.Int32s("isr", kafka.Int32s(a.ISR)))
+	}
+	m.stopFetching(p)
+	if a.Leader == m.options.Self {
+		return p.becomeLeader(now, a)
+	}
+	p.becomeFollower(a)
+	if a.Leader < 0 {
+		return nil
+	}
+	if p.fetcher = m.fetchers[a.Leader]; p.fetcher == nil {
+		p.fetcher = newFetcher(m, a.Leader)
+		m.fetchers[a.Leader] = p.fetcher
+		m.options.DriveFetcher(a.Leader, p.fetcher)
+	}
+	p.fetcher.follow(p, a.LeaderEpoch, slices.Contains(a.ISR, m.options.Self))
+	return nil
+}
+
+// Stop ends this broker's work on a partition, and with erase deletes its log.
+// A negative epoch, which topic deletion sends, skips the epoch check.
+func (o Orders) Stop(tp kafka.TopicPartition, epoch kafka.LeaderEpoch, erase bool) error {
+	m := o.manager
+	if p := o.table.partitions[tp]; p != nil {
+		switch {
+		case epoch >= 0 && epoch < p.leaderEpoch:
+			return kafka.FencedLeaderEpoch
+		case erase:
+			m.stop(p, removed)
+			delete(o.table.writable(), tp)
+		case p.role != leading || epoch > p.leaderEpoch:
+			// A leader of the current epoch goes on: nobody else may be
+			// elected, and no LeaderAndIsr at this epoch could restart it.
+			m.stop(p, idle)
+		}
+	}
+	if erase {
+		return m.options.Logs.Delete(tp)
+	}
+	_, err := m.options.Logs.Log(tp)
+	return err
+}
+
+func (m *Manager) stop(p *Partition, to role) {
+	m.stopFetching(p)
+	p.stepDown(to)
+}
+
+func (m *Manager) stopFetching(p *Partition) {
+	if p.fetcher != nil {
+		p.fetcher.drop(p)
+		p.fetcher = nil
+	}
+}

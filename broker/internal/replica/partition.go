@@ -1,0 +1,170 @@
+package replica
+
+import (
+	"sync"
+	"time"
+
+	"klamm/config"
+	"klamm/kafka"
+	"klamm/logstore"
+)
+
+type role uint8
+
+const (
+	idle      role = iota // Hosted, but with nobody to follow.
+	leading               // It takes writes.
+	following             // A fetcher copies the leader's log.
+	removed               // Deleted, or its disk failed. The replica never leaves this role.
+)
+
+// Partition is this broker's replica of one partition.
+type Partition struct {
+	manager *Manager
+	id      kafka.TopicPartition
+	log     *logstore.Log
+	fetcher *Fetcher // While following. Guarded by Manager.control.
+	fitness
+
+	// changing keeps a change of role apart from a follower's appends and
+	// truncations, which may wait for the disk. It is taken before mu.
+	changing sync.Mutex
+
+	// mu covers the role check, the leader's append and the high watermark as
+	// one step. It is never held across an fsync or the network.
+	mu sync.Mutex
+	// role, leaderEpoch and term change under both locks, so either may read them.
+	role        role
+	leaderEpoch kafka.LeaderEpoch
+	// term counts changes of role. While it stays the same on a leader, no
+	// record in the log can have been replaced.
+	term           uint64
+	partitionEpoch kafka.PartitionEpoch
+	// settledReplicas leaves out those that a reassignment is still adding.
+	settledReplicas int
+	lead            *leadership // Nil unless leading.
+	watches         []*watch
+}
+
+// assignment is the controller's word on a partition.
+type assignment struct {
+	kafka.PartitionState
+	replicas, adding []kafka.BrokerID
+}
+
+// ID names the partition.
+func (p *Partition) ID() kafka.TopicPartition { return p.id }
+
+// Settings returns the topic's settings now in force.
+func (p *Partition) Settings() *config.Topic { return p.log.Settings() }
+
+// Offsets returns where the replica's log begins and ends.
+func (p *Partition) Offsets() logstore.Offsets { return p.log.Offsets() }
+
+// becomeLeader starts a leader epoch. Writes that are waiting for replicas go
+// on waiting if this broker led the epoch before.
+func (p *Partition) becomeLeader(now time.Time, a assignment) error {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.log.BeginEpoch(a.LeaderEpoch); err != nil {
+		p.setRole(idle)
+		return err
+	}
+	p.adopt(a)
+	p.lead = newLeadership(now, a.Leader, a.replicas, a.ISR, p.log.Offsets().End)
+	p.setRole(leading)
+	p.advanceWatermark(p.moment(now))
+	return nil
+}
+
+// becomeFollower fails the waiting writes before a fetcher can truncate them.
+func (p *Partition) becomeFollower(a assignment) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.adopt(a)
+	if a.Leader < 0 {
+		p.setRole(idle)
+	} else {
+		p.setRole(following)
+	}
+}
+
+// stepDown ends leading or following, and keeps the epoch.
+func (p *Partition) stepDown(to role) {
+	p.changing.Lock()
+	defer p.changing.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.setRole(to)
+}
+
+func (p *Partition) adopt(a assignment) {
+	p.leaderEpoch, p.partitionEpoch = a.LeaderEpoch, a.PartitionEpoch
+	p.settledReplicas = len(a.replicas) - len(a.adding)
+}
+
+func (p *Partition) setRole(to role) {
+	if to != leading {
+		p.lead = nil
+	}
+	if to != leading || p.role != leading {
+		p.term++
+	}
+	p.role = to
+	p.notify(stateChanged)
+}
+
+// checkEpoch compares the leader epoch that a client believes in with ours.
+func (p *Partition) checkEpoch(believed kafka.LeaderEpoch, mustLead bool) error {
+	switch {
+	case p.role == removed:
+		return kafka.NotLeaderOrFollower
+	case believed != kafka.NoLeaderEpoch && believed < p.leaderEpoch:
+		return kafka.FencedLeaderEpoch
+	case believed != kafka.NoLeaderEpoch && believed > p.leaderEpoch:
+		return kafka.UnknownLeaderEpoch
+	case mustLead && p.role != leading:
+		return kafka.NotLeaderOrFollower
+	}
+	return nil
+}
+
+// minISR is capped so that a topic with fewer replicas than the setting still
+// takes writes. Replicas that are being added do not raise the cap: it would
+// stop the partition until they had copied it.
+func (p *Partition) minISR() int {
+	return min(int(p.log.Settings().MinInsyncReplicas), max(p.settledReplicas, 1))
+}
+
+func (p *Partition) moment(now time.Time) moment {
+	offsets := p.log.Offsets()
+	return moment{
+		now:           now,
+		end:           offsets.End,
+		highWatermark: offsets.HighWatermark,
+		minISR:        p.minISR(),
+		maxLag:        p.manager.options.Config().ReplicaLagTimeMax,
+		cluster:       p.manager.options.Cluster.Current(),
+	}
+}
+
+// advanceWatermark is the one place where a leader commits records.
+func (p *Partition) advanceWatermark(at moment) {
+	if committed := p.lead.committed(at, p.log.Durable()); committed > at.highWatermark {
+		p.log.SetHighWatermark(committed)
+		p.notifyCommitted(committed)
+	}
+}
+
+func (p *Partition) reconfigured(now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.role == leading {
+		p.advanceWatermark(p.moment(now))
+	}
+	p.notify(stateChanged)
+}

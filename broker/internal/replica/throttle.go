@@ -1,0 +1,47 @@
+package replica
+
+import (
+	"sync"
+	"time"
+)
+
+// throttleCredit is how much unused time a throttle saves up. It makes up for
+// the gaps between one fetch and the next.
+const throttleCredit = 500 * time.Millisecond
+
+// A throttle holds replication to a rate. Bytes are charged after they have
+// moved, and the throttle then stays shut until the rate has paid for them.
+type throttle struct {
+	mu     sync.Mutex
+	paidAt time.Time
+	rate   int64 // The rate that paidAt was worked out by.
+}
+
+// shutUntil returns the zero time if the throttle is open.
+func (t *throttle) shutUntil(now time.Time, bytesPerSecond int64) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// An operator who changes the rate should not wait out the old one's debt.
+	if t.rate != bytesPerSecond || !t.paidAt.After(now) {
+		return time.Time{}
+	}
+	return t.paidAt
+}
+
+func (t *throttle) charge(now time.Time, bytesPerSecond int64, bytes int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.rate != bytesPerSecond {
+		t.rate, t.paidAt = bytesPerSecond, now
+	}
+	if oldest := now.Add(-throttleCredit); t.paidAt.Before(oldest) {
+		t.paidAt = oldest
+	}
+	t.paidAt = t.paidAt.Add(time.Duration(bytes) * time.Second / time.Duration(max(bytesPerSecond, 1)))
+}
+
+// throttledFetchBytes keeps one fetch to a quarter of a second's worth, so that
+// the rate holds over short spans too.
+func throttledFetchBytes(bytesPerSecond int64, limit int) int {
+	return int(min(int64(limit), bytesPerSecond/4+1))
+}

@@ -1,0 +1,73 @@
+package replica
+
+import (
+	"slices"
+
+	"klamm/kafka"
+)
+
+// A replica whose log is damaged must leave the ISR, and a leader whose disk is
+// full should let another lead. Kafka has one way for a broker to ask for
+// either: it posts the notice of a failed disk, the controller repeats its
+// LeaderAndIsr, and the replicas that answer KAFKA_STORAGE_ERROR are taken
+// offline. A second notice, answered without the error, brings them back as
+// followers. Controllers of both kinds understand this.
+
+// fitness is guarded by Manager.control.
+type fitness struct {
+	// benched is true from the answer that takes the replica offline until the
+	// one that brings it back.
+	benched bool
+	// yieldedWhileFull makes a leader yield only once. If every replica's disk
+	// is full, leadership would otherwise go round for ever.
+	yieldedWhileFull bool
+}
+
+// SetFull records whether a log directory has stopped taking records.
+func (m *Manager) SetFull(dir string, full bool) {
+	m.control.Lock()
+	defer m.control.Unlock()
+	m.fullDirs[dir] = full
+	for _, p := range *m.partitions.Load() {
+		p.yieldedWhileFull = p.yieldedWhileFull && m.fullDirs[p.log.Dir()]
+	}
+}
+
+// mustYield reports whether the replica should give up its place in a
+// partition's state. The last in-sync replica stays, whatever ails it.
+func (m *Manager) mustYield(p *Partition, leader kafka.BrokerID, isr []kafka.BrokerID) bool {
+	if len(isr) == 1 && isr[0] == m.options.Self {
+		return false
+	}
+	if _, damaged := p.log.Damage(); damaged {
+		// A follower outside the ISR may be joining it at this moment. Its log
+		// can be cut back only in an epoch in which it has not fetched.
+		return slices.Contains(isr, m.options.Self) || p.role == following
+	}
+	return leader == m.options.Self && m.fullDirs[p.log.Dir()] && !p.yieldedWhileFull
+}
+
+// bench reports whether the replica has given up the place that a assigns it.
+func (m *Manager) bench(p *Partition, a assignment) bool {
+	if p.benched = m.mustYield(p, a.Leader, a.ISR); p.benched {
+		p.yieldedWhileFull = m.fullDirs[p.log.Dir()]
+		m.stop(p, idle)
+		m.options.Ailing()
+	}
+	return p.benched
+}
+
+// ReviewFitness reports whether the notice of a failed disk should be posted,
+// and whether any replica is ailing, so that a later review may find it should.
+func (m *Manager) ReviewFitness() (post, ailing bool) {
+	m.control.Lock()
+	defer m.control.Unlock()
+	cluster := m.options.Cluster.Current()
+	for tp, p := range *m.partitions.Load() {
+		_, damaged := p.log.Damage()
+		state, known := cluster.Partition(tp)
+		post = post || p.benched || (known && m.mustYield(p, state.Leader, state.ISR))
+		ailing = ailing || damaged || m.fullDirs[p.log.Dir()]
+	}
+	return post, post || ailing
+}

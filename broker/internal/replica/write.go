@@ -1,0 +1,104 @@
+package replica
+
+import (
+	"time"
+
+	"klamm/internal/record"
+	"klamm/kafka"
+	"klamm/logstore"
+)
+
+// Acks is how many replicas a producer wants to have its records.
+type Acks int16
+
+// The values that a Produce request may carry.
+const (
+	AcksNone   Acks = 0
+	AcksLeader Acks = 1
+	AcksAll    Acks = -1
+)
+
+// Nothing here would ever write the marker that ends a transaction, and an open
+// one stops every read_committed consumer of its partition.
+var errNoTransactions = kafka.Errorf(kafka.InvalidTxnState, "this broker does not support transactions")
+
+// Write is a batch that is in the leader's log and may not be acknowledged yet.
+type Write struct {
+	logstore.Appended
+	LogStart kafka.Offset
+
+	partition *Partition
+	term      uint64
+	acks      Acks
+}
+
+// Append checks a producer's batch and appends it, stamping it in place.
+func (p *Partition) Append(now time.Time, records []byte, produceVersion int16, acks Acks) (Write, error) {
+	// Walking the records is the costly part, and needs no lock.
+	batch, invalid := p.log.Check(records, produceVersion, now)
+	if invalid == nil && batch.Header().Has(record.Transactional) {
+		invalid = errNoTransactions
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.role != leading {
+		return Write{}, kafka.NotLeaderOrFollower
+	}
+	at := p.moment(now)
+	if acks == AcksAll && len(p.lead.isr) < at.minISR {
+		return Write{}, kafka.Errorf(kafka.NotEnoughReplicas,
+			"%s has %d in-sync replicas, and min.insync.replicas asks for %d", p.id, len(p.lead.isr), at.minISR)
+	}
+	if invalid != nil {
+		return Write{}, invalid
+	}
+	result, err := p.log.Append(batch, p.leaderEpoch, now)
+	if err != nil {
+		return Write{}, err
+	}
+	if !result.Duplicate {
+		p.lead.appending(now, at.end)
+		at.end = result.Last + 1
+		p.notify(appended)
+		p.advanceWatermark(at)
+	}
+	// A duplicate has the original's offsets, and so waits for the original.
+	return Write{Appended: result, LogStart: p.log.Offsets().Start, partition: p, term: p.term, acks: acks}, nil
+}
+
+// Poll reports whether the write's outcome is settled. If it is not, waiter is
+// woken when that may have changed, and the write must be polled again. With
+// giveUp it is always settled, if only as timed out.
+func (w *Write) Poll(now time.Time, waiter *Waiter, giveUp bool) (done bool, err error) {
+	p := w.partition
+	// Syncing here, not in Append, lets a connection's pipelined writes share it.
+	synced := p.log.SyncDue()
+	if synced {
+		err = p.log.Sync()
+	} else if w.acks != AcksAll {
+		return true, nil
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if synced && p.role == leading {
+		p.advanceWatermark(p.moment(now))
+	}
+	done = true
+	switch {
+	case err != nil || w.acks != AcksAll:
+	case p.term != w.term:
+		// The watermark may pass this offset later, but over other records.
+		err = kafka.NotLeaderOrFollower
+	case len(p.lead.isr) < p.minISR():
+		err = kafka.NotEnoughReplicasAfterAppend
+	case p.log.Offsets().HighWatermark > w.Last:
+	case giveUp:
+		err = kafka.RequestTimedOut
+	default:
+		done = false
+	}
+	p.await(waiter, done, committed, w.Last+1)
+	return done, err
+}
