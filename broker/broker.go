@@ -1,0 +1,125 @@
+// Package broker runs a Klamm broker: it builds one from its parts, starts it,
+// and stops it. The parts are under internal, and docs/architecture.md is the
+// map of them.
+package broker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"klamm/broker/internal/network"
+	"klamm/broker/internal/node"
+	"klamm/broker/internal/peer"
+	"klamm/config"
+	"klamm/controller"
+	"klamm/internal/logging"
+	"klamm/kafka"
+	"klamm/zkstore"
+)
+
+// Options say which broker to run.
+type Options struct {
+	Config *config.Broker
+	// Warnings, from loading Config, are the first lines of the log.
+	Warnings []config.Warning
+	// Log receives the broker's own log.
+	Log io.Writer
+	// ZooKeeper, if set, is used in place of the ensemble that Config names.
+	ZooKeeper zkstore.Connector
+	// Started, if set, is called once the broker is registered and serving.
+	Started func(kafka.Broker)
+}
+
+// broker is a node with the loops and sockets that bring it to life.
+type broker struct {
+	*node.Node
+	options   Options
+	logging   *logging.Logs
+	logger    *zap.Logger
+	self      kafka.Broker
+	listeners []*network.Listener
+
+	// life ends when the broker stops serving, which is after the controlled
+	// shutdown. Every loop runs under it and is counted in loops.
+	life  context.Context
+	end   context.CancelCauseFunc
+	loops sync.WaitGroup
+}
+
+// errStopped is the cause of an orderly end.
+var errStopped = errors.New("the broker was stopped")
+
+// Run starts a broker and serves until ctx ends. It then hands its leaderships
+// over and closes its logs. An error says why the broker could not start, or
+// could not go on.
+func Run(ctx context.Context, options Options) error {
+	logs, err := logging.New(options.Log, options.Config.LogLevel)
+	if err != nil {
+		return err
+	}
+	b := &broker{options: options, logging: logs, logger: logs.Logger("broker")}
+	for _, warning := range options.Warnings {
+		b.logger.Warn(warning.String())
+	}
+	b.life, b.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer b.end(errStopped)
+	if err := b.start(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	b.serve()
+	b.logger.Info("Started", zap.Int32("brokerId", int32(b.self.ID)), zap.Stringers("endpoints", b.self.Endpoints))
+	if options.Started != nil {
+		options.Started(b.self)
+	}
+
+	select {
+	case <-ctx.Done():
+		b.handOver()
+	case <-b.life.Done():
+	}
+	return b.stop()
+}
+
+func (b *broker) serve() {
+	candidate := controller.New(b.ControllerOptions(), b.dialAsController)
+	producerIDs := &peer.ProducerIDs{Self: b.self.ID, BrokerEpoch: b.Member.Epoch, Controller: b.dialController()}
+	settings := b.options.Config
+	server := network.NewServer(network.Options{
+		Handler:          b.Serve(candidate, producerIDs),
+		Logger:           b.logging.Logger("network"),
+		MaxRequestBytes:  int(settings.SocketRequestMaxBytes),
+		MaxQueuedBytes:   settings.QueuedMaxRequestBytes,
+		MaxIdle:          settings.ConnectionsMaxIdle,
+		SendBuffer:       int(settings.SocketSendBufferBytes),
+		ReceiveBuffer:    int(settings.SocketReceiveBufferBytes),
+		ConnectionLimits: (&connectionLimits{settings: b.Settings, logger: b.logger}).of,
+	})
+	for _, listener := range b.listeners {
+		b.loops.Go(func() { server.Serve(b.life, listener) })
+	}
+	b.loops.Go(func() { b.Logs.Run(b.life) })
+	b.loops.Go(func() { peer.Drive(b.life, b.Replicas.Proposer(), b.dialController()) })
+	b.loops.Go(func() { b.keepSession(candidate) })
+}
+
+// stop ends the loops before it closes the logs that they use.
+func (b *broker) stop() error {
+	b.end(errStopped)
+	b.loops.Wait()
+	b.Admin.Wait()
+	err := b.Logs.Close()
+	if cause := context.Cause(b.life); !errors.Is(cause, errStopped) {
+		return errors.Join(cause, err)
+	}
+	if err == nil {
+		b.logger.Info("Stopped")
+	}
+	return err
+}

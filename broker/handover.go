@@ -1,0 +1,64 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+
+	"klamm/broker/internal/metadata"
+	"klamm/kafka"
+)
+
+// handOver is the controlled shutdown: the controller moves this broker's
+// leaderships while it still serves, so that clients see no gap.
+func (b *broker) handOver() {
+	settings := b.options.Config
+	if !settings.ControlledShutdown {
+		return
+	}
+	for try := int32(1); ; try++ {
+		asked := b.Cluster.Current()
+		if b.isAlone(asked) {
+			return
+		}
+		err := b.askToBeRelieved()
+		if err == nil {
+			b.logger.Info("The controller has moved this broker's leaderships")
+			return
+		}
+		if try >= settings.ControlledShutdownMaxRetries || b.life.Err() != nil {
+			b.logger.Warn("Stopping without a complete handover", zap.Error(err))
+			return
+		}
+		b.logger.Info("The handover is not complete; trying again", zap.Error(err))
+		ctx, cancel := context.WithTimeout(b.life, settings.ControlledShutdownBackoff)
+		b.Cluster.Await(ctx, func(now *metadata.Cluster) bool { return now.Controller != asked.Controller || b.isAlone(now) })
+		cancel()
+	}
+}
+
+// isAlone reports whether there is no other broker to hand anything to.
+func (b *broker) isAlone(cluster *metadata.Cluster) bool {
+	return len(cluster.Brokers) == 0 || (len(cluster.Brokers) == 1 && cluster.IsLive(b.self.ID))
+}
+
+func (b *broker) askToBeRelieved() error {
+	conn := b.dialController()
+	defer func() { _ = conn.Close() }()
+	request := kmsg.NewPtrControlledShutdownRequest()
+	request.Version, request.BrokerID, request.BrokerEpoch = 3, int32(b.self.ID), int64(b.Member.Epoch())
+	response, err := conn.Do(b.life, request)
+	if err != nil {
+		return err
+	}
+	answer := response.(*kmsg.ControlledShutdownResponse)
+	if answer.ErrorCode != 0 {
+		return kafka.ErrorCode(answer.ErrorCode)
+	}
+	if left := answer.PartitionsRemaining; len(left) > 0 {
+		return fmt.Errorf("%d partitions, such as %s-%d, have no other in-sync replica", len(left), left[0].Topic, left[0].Partition)
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+// Package admin carries out the requests that read or write ZooKeeper: topics
+// and their settings, and the settings of brokers.
+//
+// A ZooKeeper call waits for as long as the ensemble is away, and a request
+// must not. So each call runs apart, and its request gives up at a deadline.
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"klamm/broker/internal/metadata"
+	"klamm/broker/internal/settings"
+	"klamm/kafka"
+	"klamm/zkstore"
+)
+
+// maxCalls bounds the calls in flight, those that were given up on included.
+const maxCalls = 32
+
+// Admin is safe for concurrent use.
+type Admin struct {
+	Self kafka.BrokerID
+	// Store returns the broker's latest ZooKeeper session.
+	Store    func() *zkstore.Store
+	Settings *settings.Live
+	Cluster  *metadata.Cache
+	// Random places partitions and draws topic ids.
+	Random io.Reader
+
+	slots chan struct{}
+	calls sync.WaitGroup
+}
+
+// New completes an Admin whose exported fields are set.
+func New(a *Admin) *Admin {
+	a.slots = make(chan struct{}, maxCalls)
+	return a
+}
+
+// Wait returns when no call is in flight. Closing the session ends them.
+func (a *Admin) Wait() { a.calls.Wait() }
+
+var errNoZooKeeper = kafka.Errorf(kafka.RequestTimedOut, "ZooKeeper did not answer in time; a change may still take effect")
+
+// ask runs call in the current session, and stops waiting when ctx ends.
+func ask[Result any](ctx context.Context, a *Admin, call func(*zkstore.Store) (Result, error)) (none Result, err error) {
+	if ctx.Err() != nil {
+		return none, errNoZooKeeper
+	}
+	select {
+	case a.slots <- struct{}{}:
+	case <-ctx.Done():
+		return none, errNoZooKeeper
+	}
+	var result Result
+	done := make(chan error, 1)
+	a.calls.Go(func() {
+		defer func() { <-a.slots }()
+		var err error
+		result, err = call(a.Store())
+		done <- err
+	})
+	select {
+	case err := <-done:
+		if errors.Is(err, zkstore.ErrSessionExpired) || errors.Is(err, zkstore.ErrOutcomeUnknown) {
+			err = errNoZooKeeper
+		}
+		return result, err
+	case <-ctx.Done():
+		return none, errNoZooKeeper
+	}
+}
+
+// do is ask for a call without a result.
+func (a *Admin) do(ctx context.Context, call func(*zkstore.Store) error) error {
+	_, err := ask(ctx, a, func(store *zkstore.Store) (struct{}, error) { return struct{}{}, call(store) })
+	return err
+}

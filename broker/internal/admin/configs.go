@@ -1,0 +1,87 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"klamm/kafka"
+	"klamm/zkstore"
+)
+
+// Edit turns the settings that are stored for something into those to store.
+type Edit func(stored map[string]string) (map[string]string, error)
+
+// TopicConfig returns a topic's overrides. It asks ZooKeeper, so that a client
+// sees its own change through whichever broker it asks.
+func (a *Admin) TopicConfig(ctx context.Context, topic string) (map[string]string, error) {
+	return ask(ctx, a, func(store *zkstore.Store) (map[string]string, error) {
+		if err := a.checkExists(store, topic); err != nil {
+			return nil, err
+		}
+		return store.Config(zkstore.TopicEntity(topic))
+	})
+}
+
+func (a *Admin) checkExists(store *zkstore.Store, topic string) error {
+	if a.Cluster.Current().Topic(topic) != nil {
+		return nil
+	}
+	_, err := store.Topic(topic) // The news of a new topic may not be here yet.
+	return asUnknownTopic(topic, err)
+}
+
+func asUnknownTopic(topic string, err error) error {
+	if errors.Is(err, zkstore.ErrNoNode) {
+		return kafka.Errorf(kafka.UnknownTopicOrPartition, "topic %q does not exist", topic)
+	}
+	return err
+}
+
+// AlterTopicConfig changes a topic's overrides.
+func (a *Admin) AlterTopicConfig(ctx context.Context, topic string, edit Edit, validateOnly bool) error {
+	check := func(overrides map[string]string) error {
+		_, err := a.Settings.Broker().Topic(overrides)
+		return err
+	}
+	return a.do(ctx, func(store *zkstore.Store) error {
+		if err := a.checkExists(store, topic); err != nil {
+			return err
+		}
+		return asUnknownTopic(topic, a.alter(store, zkstore.TopicEntity(topic), edit, check, validateOnly))
+	})
+}
+
+// AlterBrokerConfig changes this broker's own live settings or, with forAll,
+// the defaults of every broker.
+func (a *Admin) AlterBrokerConfig(ctx context.Context, forAll bool, edit Edit, validateOnly bool) error {
+	entity, check := zkstore.BrokerEntity(a.Self), a.Settings.Broker().CheckThisBroker
+	if forAll {
+		entity, check = zkstore.DefaultBrokerEntity(), a.Settings.Broker().CheckClusterDefault
+	}
+	return a.do(ctx, func(store *zkstore.Store) error { return a.alter(store, entity, edit, check, validateOnly) })
+}
+
+// alter stores only what passes check, and returns once it is in force here.
+func (a *Admin) alter(store *zkstore.Store, entity zkstore.Entity, edit Edit, check func(map[string]string) error, validateOnly bool) error {
+	apply := func(stored map[string]string) error {
+		next, err := edit(maps.Clone(stored))
+		if err != nil {
+			return err
+		}
+		clear(stored)
+		maps.Copy(stored, next)
+		return check(stored)
+	}
+	if validateOnly {
+		stored, err := store.Config(entity)
+		if err != nil {
+			return err
+		}
+		return apply(stored)
+	}
+	if err := store.UpdateConfig(entity, apply); err != nil {
+		return err
+	}
+	return a.Settings.Follow(store)
+}

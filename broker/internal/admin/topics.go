@@ -1,0 +1,60 @@
+package admin
+
+import (
+	"context"
+
+	"klamm/controller"
+	"klamm/kafka"
+	"klamm/zkstore"
+)
+
+// BrokerDefault asks for num.partitions or default.replication.factor.
+const BrokerDefault = -1
+
+// NewTopic is a topic to create.
+type NewTopic = controller.NewTopic
+
+// DefaultTopic is a topic as auto-creation makes it.
+func DefaultTopic(name string) NewTopic {
+	return NewTopic{Name: name, Partitions: BrokerDefault, ReplicationFactor: BrokerDefault}
+}
+
+// CreatedTopic says where a new topic's partitions were placed.
+type CreatedTopic struct {
+	ID       kafka.TopicID
+	Replicas [][]kafka.BrokerID // By partition.
+}
+
+func (a *Admin) topics(store *zkstore.Store, validateOnly bool) controller.Admin {
+	return controller.Admin{Store: store, Brokers: a.Cluster.Current().Brokers, Random: a.Random, ValidateOnly: validateOnly}
+}
+
+// CreateTopic writes a topic's znodes. The controller does the rest.
+func (a *Admin) CreateTopic(ctx context.Context, topic NewTopic, validateOnly bool) (CreatedTopic, error) {
+	broker := a.Settings.Broker()
+	if _, err := broker.Topic(topic.Configs); err != nil {
+		return CreatedTopic{}, err
+	}
+	if topic.Assignment == nil && topic.Partitions == BrokerDefault {
+		topic.Partitions = broker.NumPartitions
+	}
+	if topic.Assignment == nil && topic.ReplicationFactor == BrokerDefault {
+		topic.ReplicationFactor = broker.DefaultReplicationFactor
+	}
+	return ask(ctx, a, func(store *zkstore.Store) (CreatedTopic, error) {
+		id, replicas, err := a.topics(store, validateOnly).CreateTopic(topic)
+		return CreatedTopic{id, replicas}, err
+	})
+}
+
+// AddPartitions grows a topic to total partitions. A nil assignment has them placed.
+func (a *Admin) AddPartitions(ctx context.Context, topic string, total int32, assignment [][]kafka.BrokerID, validateOnly bool) error {
+	return a.do(ctx, func(store *zkstore.Store) error {
+		return a.topics(store, validateOnly).AddPartitions(topic, total, assignment)
+	})
+}
+
+// DeleteTopic marks a topic for the controller to delete.
+func (a *Admin) DeleteTopic(ctx context.Context, topic string) error {
+	return a.do(ctx, func(store *zkstore.Store) error { return a.topics(store, false).DeleteTopic(topic) })
+}

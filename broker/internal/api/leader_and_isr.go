@@ -1,0 +1,84 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"klamm/broker/internal/network"
+	"klamm/broker/internal/replica"
+	"klamm/internal/wire"
+	"klamm/kafka"
+)
+
+// LeaderAndIsr is how the controller gives replicas their roles. v2 groups the
+// partitions by topic, and v5 brings topic ids.
+var leaderAndISRAPI = api{
+	key: kmsg.LeaderAndISR, max: 7,
+	shape: wire.MustShape(`i32 bool@7+ i32 i64@2+ i8@5+
+		[ str i32 i32 i32 i32 i32s i32 i32s bool@1+ ]@0-1
+		[ str uuid@5+ [ i32 i32 i32 i32 i32s i32 i32s i32s@3+ i32s@3+ bool i8@6+ ] ]@2+
+		[ i32 str i32 ]`),
+	serve: decoding(leaderAndISR),
+}
+
+// fromController runs apply if the request is a current controller's, and
+// returns the request's top-level error code.
+func (c call) fromController(controllerEpoch int32, brokerEpoch int64, isKRaft bool, apply func(replica.Orders)) int16 {
+	if err := c.needOnCluster(kmsg.ACLOperationClusterAction); err != nil {
+		return code(err)
+	}
+	if isKRaft {
+		return code(kafka.StaleControllerEpoch) // Klamm takes no part in a migration.
+	}
+	sender := replica.Sender{ControllerEpoch: kafka.ControllerEpoch(controllerEpoch), BrokerEpoch: kafka.BrokerEpoch(brokerEpoch)}
+	return code(c.Replicas.Control(sender, apply))
+}
+
+func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, error) {
+	topics := request.TopicStates
+	for i, state := range request.PartitionStates {
+		topics = append(topics, kmsg.LeaderAndISRRequestTopicState{Topic: state.Topic, PartitionStates: request.PartitionStates[i : i+1]})
+	}
+	if err := c.readNewTopicSettings(topics); err != nil {
+		return nil, err // Hanging up makes the controller send the request again.
+	}
+	response := request.ResponseKind().(*kmsg.LeaderAndISRResponse)
+	response.ErrorCode = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
+		for _, topic := range topics {
+			answers := kmsg.LeaderAndISRResponseTopic{TopicID: topic.TopicID}
+			for i := range topic.PartitionStates {
+				state := &topic.PartitionStates[i]
+				answers.Partitions = append(answers.Partitions, kmsg.LeaderAndISRResponseTopicPartition{
+					Topic: topic.Topic, Partition: state.Partition, ErrorCode: code(orders.Assign(c.arrived, topic.Topic, topic.TopicID, state)),
+				})
+			}
+			// The version decides which of the two lists goes out.
+			response.Topics = append(response.Topics, answers)
+			response.Partitions = append(response.Partitions, answers.Partitions...)
+		}
+	})
+	return readyReply{c, response}, nil
+}
+
+// readNewTopicSettings makes sure that no log starts out under the wrong settings.
+func (c call) readNewTopicSettings(topics []kmsg.LeaderAndISRRequestTopicState) error {
+	if !c.mayOnCluster(kmsg.ACLOperationClusterAction) {
+		return nil
+	}
+	var names []string
+	for _, topic := range topics {
+		// Without a log, the name may be a new topic's even if it is known.
+		lacksLog := func(state kmsg.LeaderAndISRRequestTopicPartition) bool {
+			log, err := c.Logs.Log(topicPartition(topic.Topic, state.Partition))
+			return log == nil && err == nil
+		}
+		if !c.Admin.Settings.Knows(topic.Topic) || slices.ContainsFunc(topic.PartitionStates, lacksLog) {
+			names = append(names, topic.Topic)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return c.Admin.Settings.ReadTopics(c.Admin.Store(), names)
+}

@@ -1,0 +1,186 @@
+// Package api serves Kafka's requests. Each API has a file that gives its
+// versions and layout, checks the request, calls the part that owns the state
+// and shapes the reply. ApiVersions is answered from the same table that
+// requests are dispatched by, so only what is served is advertised.
+//
+// Every request takes the road in Serve, past the Gate.
+package api
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"klamm/broker/internal/admin"
+	"klamm/broker/internal/metadata"
+	"klamm/broker/internal/network"
+	"klamm/broker/internal/replica"
+	"klamm/config"
+	"klamm/internal/logging"
+	"klamm/internal/wire"
+	"klamm/kafka"
+	"klamm/logstore"
+)
+
+// Parts are what the handlers call.
+type Parts struct {
+	Self      kafka.BrokerID
+	ClusterID string
+	// Config returns the settings now in force.
+	Config func() *config.Broker
+
+	Gate        Gate
+	Cluster     *metadata.Cache
+	Replicas    *replica.Manager
+	Logs        *logstore.Store
+	Logging     *logging.Logs
+	Controller  Controller
+	Admin       *admin.Admin
+	ProducerIDs ProducerIDs
+}
+
+// Controller is this broker's candidate for controller, elected or not.
+type Controller interface {
+	Active() bool
+	Handle(ctx context.Context, request kmsg.Request) (kmsg.Response, error)
+}
+
+// ProducerIDs hands out ids that no other producer in the cluster has had.
+type ProducerIDs interface {
+	Next(ctx context.Context) (kafka.ProducerID, error)
+}
+
+// api is one row of the table of requests.
+type api struct {
+	key      kmsg.Key
+	min, max int16
+	shape    wire.Shape
+	serve    func(c call, body []byte) (network.Reply, error)
+
+	flexibleFrom int16 // Filled in by NewServer.
+}
+
+func servedAPIs() []api {
+	return []api{
+		produceAPI, fetchAPI, listOffsetsAPI, metadataAPI,
+		leaderAndISRAPI, stopReplicaAPI, updateMetadataAPI, controlledShutdownAPI,
+		apiVersionsAPI, createTopicsAPI, deleteTopicsAPI, deleteRecordsAPI,
+		initProducerIDAPI, offsetForLeaderEpochAPI, describeConfigsAPI, alterConfigsAPI,
+		createPartitionsAPI, electLeadersAPI,
+		incrementalAlterConfigsAPI, alterPartitionReassignmentsAPI, listPartitionReassignmentsAPI,
+		alterPartitionAPI, describeClusterAPI, allocateProducerIDsAPI,
+	}
+}
+
+// Server implements network.Handler.
+type Server struct {
+	Parts
+	apis       map[kmsg.Key]*api
+	advertised []kmsg.ApiVersionsResponseApiKey
+}
+
+// NewServer returns a server of every API that Klamm has.
+func NewServer(parts Parts) *Server {
+	s := &Server{Parts: parts, apis: map[kmsg.Key]*api{}}
+	for _, a := range servedAPIs() {
+		for request := a.key.Request(); !request.IsFlexible() && a.flexibleFrom <= a.max; {
+			a.flexibleFrom++
+			request.SetVersion(a.flexibleFrom)
+		}
+		s.apis[a.key] = &a
+		s.advertised = append(s.advertised, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(a.key), MinVersion: a.min, MaxVersion: a.max})
+	}
+	return s
+}
+
+// session is one connection.
+type session struct {
+	*Server
+	client Client
+	waiter *replica.Waiter
+
+	// The two hot requests are decoded into the same structs again and again,
+	// and a connection has at most one fetch open.
+	produceRequest kmsg.ProduceRequest
+	fetchRequest   kmsg.FetchRequest
+	fetchReply     fetchReply
+	mayRead        func(topic string) bool
+}
+
+// Open implements network.Handler.
+func (s *Server) Open(peer network.Peer, wake chan<- struct{}) network.Session {
+	opened := &session{Server: s, client: Client{Peer: peer, Principal: Anonymous}, waiter: replica.NewWaiter(wake)}
+	opened.mayRead = func(topic string) bool { return opened.mayOnTopic(kmsg.ACLOperationRead, topic) }
+	return opened
+}
+
+// Pipelines lets a producer's next batch be appended while earlier ones wait
+// for the replicas.
+func (s *session) Pipelines(frame []byte) bool {
+	header, _, err := wire.ReadRequestStart(frame)
+	return err == nil && header.Key == kmsg.Produce
+}
+
+// call is one request on its way.
+type call struct {
+	*session
+	ctx     context.Context
+	header  wire.RequestHeader
+	arrived time.Time
+}
+
+// Serve implements network.Session.
+func (s *session) Serve(ctx context.Context, now time.Time, frame []byte) (network.Reply, error) {
+	header, rest, err := wire.ReadRequestStart(frame)
+	if err != nil {
+		return nil, err
+	}
+	c := call{session: s, ctx: ctx, header: header, arrived: now}
+	a := s.apis[header.Key]
+	switch {
+	case a == nil:
+		return nil, fmt.Errorf("this broker does not serve %s (API key %d)", header.Key.Name(), header.Key)
+	case header.Version >= a.min && header.Version <= a.max:
+	case header.Key == kmsg.ApiVersions:
+		return refuseAPIVersions(c, a), nil
+	default:
+		return nil, fmt.Errorf("this broker serves %s v%d to v%d, not v%d", header.Key.Name(), a.min, a.max, header.Version)
+	}
+	c.header.Flexible = header.Version >= a.flexibleFrom
+	reply, err := c.dispatch(a, rest)
+	if err != nil {
+		return nil, fmt.Errorf("%s v%d: %w", header.Key.Name(), header.Version, err)
+	}
+	return reply, nil
+}
+
+func (c call) dispatch(a *api, rest []byte) (network.Reply, error) {
+	clientID, body, err := c.header.ReadClientID(rest)
+	if err != nil {
+		return nil, err
+	}
+	if c.client.ID != string(clientID) {
+		c.client.ID = string(clientID)
+	}
+	if _, err := a.shape.Check(c.header, body); err != nil {
+		return nil, err
+	}
+	if err := c.Gate.Admit(c.ctx, &c.client, c.header, len(body)); err != nil {
+		return nil, err
+	}
+	return a.serve(c, body)
+}
+
+// served is the end of every request's road.
+func (c call) served(now time.Time) { c.Gate.Served(&c.client, c.header, now.Sub(c.arrived)) }
+
+// within returns a context that ends after the timeout that a request gave.
+func (c call) within(timeoutMillis int32) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(c.ctx, c.deadline(timeoutMillis))
+}
+
+func (c call) deadline(timeoutMillis int32) time.Time {
+	return c.arrived.Add(time.Duration(timeoutMillis) * time.Millisecond)
+}

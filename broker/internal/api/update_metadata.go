@@ -1,0 +1,23 @@
+package api
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"klamm/broker/internal/replica"
+	"klamm/internal/wire"
+)
+
+// UpdateMetadata is how the controller tells every broker what to tell clients.
+var updateMetadataAPI = api{
+	key: kmsg.UpdateMetadata, max: 8,
+	shape: wire.MustShape(`i32 bool@8+ i32 i64@5+
+		[ str i32 i32 i32 i32 i32s i32 i32s i32s@4+ ]@0-4
+		[ str uuid@7+ [ i32 i32 i32 i32 i32s i32 i32s i32s ] ]@5+
+		[ i32 str@0 i32@0 [ i32 str str@3+ i16 ]@1+ str@2+ ]`),
+	serve: answering(updateMetadata),
+}
+
+func updateMetadata(c call, request *kmsg.UpdateMetadataRequest, response *kmsg.UpdateMetadataResponse) {
+	response.ErrorCode = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController,
+		func(replica.Orders) { c.Cluster.Update(request) })
+}

@@ -1,0 +1,174 @@
+// Package member keeps a broker's place in ZooKeeper: its identity, its
+// registration, and the news that it takes from there and leaves there.
+//
+// Sessions come and go. When one expires the broker keeps its roles, gets a new
+// session and registers again. The controller sees the higher broker epoch,
+// and treats that as a failure followed by a start.
+package member
+
+import (
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"klamm/broker/internal/metadata"
+	"klamm/broker/internal/settings"
+	"klamm/kafka"
+	"klamm/zkstore"
+)
+
+const (
+	retryDelay = 250 * time.Millisecond
+	// noticeLifetime is how long a change notice stays for every broker to see.
+	noticeLifetime = 15 * time.Minute
+)
+
+// Member is the step function of one broker's membership. Attach and Step
+// belong to one goroutine; the other methods are for any.
+type Member struct {
+	clusterID string
+	settings  *settings.Live
+	cluster   *metadata.Cache
+	logger    *zap.Logger
+	wake      chan struct{}
+
+	store                      atomic.Pointer[zkstore.Store]
+	epoch                      atomic.Int64
+	noticesPosted, diskUnheard atomic.Bool
+
+	self                 kafka.Broker
+	watching, registered bool
+	purgeAt              time.Time
+	lastFailure          string
+}
+
+// New returns a member that has a session but has not registered. The caller
+// has loaded the settings in that session, or will before it calls Step.
+func New(store *zkstore.Store, clusterID string, live *settings.Live, cluster *metadata.Cache, logger *zap.Logger) *Member {
+	m := &Member{clusterID: clusterID, settings: live, cluster: cluster, logger: logger, wake: make(chan struct{}, 1)}
+	m.epoch.Store(int64(kafka.NoBrokerEpoch))
+	m.store.Store(store)
+	return m
+}
+
+// Store returns the latest session, which may have expired.
+func (m *Member) Store() *zkstore.Store { return m.store.Load() }
+
+// Epoch returns the epoch of the latest registration.
+func (m *Member) Epoch() kafka.BrokerEpoch { return kafka.BrokerEpoch(m.epoch.Load()) }
+
+// Wake is signalled when Step has work.
+func (m *Member) Wake() <-chan struct{} { return m.wake }
+
+// DiskFailed has the controller told that a log directory has gone offline.
+func (m *Member) DiskFailed() { m.mark(&m.diskUnheard) }
+
+func (m *Member) mark(work *atomic.Bool) {
+	work.Store(true)
+	m.Poke()
+}
+
+// Poke signals Wake.
+func (m *Member) Poke() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Register makes the first registration. Unlike the later ones it is not
+// retried, since its failure should stop the broker from starting.
+func (m *Member) Register(now time.Time, self kafka.Broker) error {
+	m.self = self
+	return m.register(now)
+}
+
+func (m *Member) register(now time.Time) error {
+	epoch, err := m.Store().Register(m.self, now)
+	if err != nil {
+		return err
+	}
+	m.epoch.Store(int64(epoch))
+	m.registered = true
+	m.logger.Info("Registered in ZooKeeper", zap.Int64("brokerEpoch", int64(epoch)), zap.Stringers("endpoints", m.self.Endpoints))
+	return nil
+}
+
+// Attach replaces a session that has expired.
+func (m *Member) Attach(store *zkstore.Store) {
+	m.store.Store(store)
+	m.watching, m.registered = false, false
+}
+
+// Registered reports whether the broker is registered in the latest session.
+func (m *Member) Registered() bool { return m.registered }
+
+// Step does what is due in the session, and returns when to step again.
+func (m *Member) Step(now time.Time) (again time.Time) {
+	err := m.step(now)
+	if err == nil {
+		m.lastFailure = ""
+		return m.purgeAt
+	}
+	if err.Error() != m.lastFailure {
+		m.lastFailure = err.Error()
+		m.logger.Warn("A ZooKeeper operation failed; trying again", zap.Error(err))
+	}
+	return now.Add(retryDelay)
+}
+
+func (m *Member) step(now time.Time) error {
+	store := m.Store()
+	if !m.registered {
+		if err := m.rejoin(now); err != nil {
+			return err
+		}
+	}
+	if !m.watching {
+		if _, err := store.WatchConfigChanges(func() { m.mark(&m.noticesPosted) }); err != nil {
+			return err
+		}
+		m.watching = true
+		m.noticesPosted.Store(true)
+	}
+	if err := ifMarked(&m.diskUnheard, func() error { return store.ReportLogDirFailure(m.self.ID) }); err != nil {
+		return err
+	}
+	if err := ifMarked(&m.noticesPosted, func() error { return m.settings.Follow(store) }); err != nil {
+		return err
+	}
+	if now.Before(m.purgeAt) {
+		return nil
+	}
+	m.purgeAt = now.Add(noticeLifetime / 3)
+	return store.PurgeConfigChanges(now.Add(-noticeLifetime))
+}
+
+func (m *Member) rejoin(now time.Time) error {
+	if err := checkCluster(m.Store(), m.settings.Broker(), m.clusterID); err != nil {
+		return err
+	}
+	if err := m.settings.Load(m.Store()); err != nil {
+		return err
+	}
+	// Only live brokers are told of a deletion, so this one may have missed some.
+	topics, err := m.Store().TopicNames()
+	if err != nil {
+		return err
+	}
+	m.cluster.Retain(topics)
+	return m.register(now)
+}
+
+// ifMarked does the work if it is marked, and leaves the mark if it fails.
+func ifMarked(mark *atomic.Bool, work func() error) error {
+	if !mark.Swap(false) {
+		return nil
+	}
+	err := work()
+	if err != nil {
+		mark.Store(true)
+	}
+	return err
+}

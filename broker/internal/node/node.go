@@ -1,0 +1,172 @@
+// Package node wires together the parts of a broker that start no goroutine and
+// open no socket. Package broker puts loops and the network around a Node; the
+// simulation puts a scheduler and a fake network around the same.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"klamm/broker/internal/admin"
+	"klamm/broker/internal/api"
+	"klamm/broker/internal/member"
+	"klamm/broker/internal/metadata"
+	"klamm/broker/internal/replica"
+	"klamm/broker/internal/settings"
+	"klamm/config"
+	"klamm/controller"
+	"klamm/internal/logging"
+	"klamm/kafka"
+	"klamm/logstore"
+	"klamm/zkstore"
+)
+
+// Options are a node's surroundings.
+type Options struct {
+	Config  *config.Broker
+	Logging *logging.Logs
+	// Dirs are the locked log directories. Open takes them over.
+	Dirs *logstore.Dirs
+	// Identity is what member.Identify settled, in the session Store.
+	Identity logstore.Identity
+	Store    *zkstore.Store
+	Now      func() time.Time
+	// Random must be safe for concurrent use, if the node is used concurrently.
+	Random io.Reader
+	// RecoveryThreads is how many logs are loaded at once.
+	RecoveryThreads int
+	// DriveFetcher is replica.Options.DriveFetcher.
+	DriveFetcher func(leader kafka.BrokerID, fetcher *replica.Fetcher)
+}
+
+// Controller is what a node needs of its candidate for controller.
+type Controller interface {
+	api.Controller
+	TopicConfigChanged(topic string)
+}
+
+// Node is a broker at rest.
+type Node struct {
+	Settings *settings.Live
+	Member   *member.Member
+	Logs     *logstore.Store
+	Cluster  *metadata.Cache
+	Replicas *replica.Manager
+	Admin    *admin.Admin
+
+	options    Options
+	controller Controller // Nil until Serve.
+	disks      diskWatch
+}
+
+// Open reads the settings from ZooKeeper and loads the logs under them.
+func Open(ctx context.Context, options Options) (*Node, error) {
+	n := &Node{options: options, Cluster: metadata.NewCache()}
+	self, loggers := options.Identity.BrokerID, options.Logging
+	n.Settings = settings.NewLive(options.Config, self, loggers.Logger("settings"), n.settingsChanged)
+	n.Member = member.New(options.Store, options.Identity.ClusterID, n.Settings, n.Cluster, loggers.Logger("zookeeper"))
+	var seed [32]byte
+	_, err := io.ReadFull(options.Random, seed[:])
+	if err = errors.Join(err, n.Settings.Load(options.Store)); err != nil {
+		return nil, errors.Join(err, options.Dirs.Unlock())
+	}
+	if n.Logs, err = options.Dirs.Open(ctx, n.logOptions()); err != nil {
+		return nil, err
+	}
+	n.Replicas = replica.NewManager(replica.Options{
+		Self:         self,
+		Logs:         n.Logs,
+		Cluster:      n.Cluster,
+		Logger:       loggers.Logger("replica"),
+		Config:       n.Settings.Broker,
+		BrokerEpoch:  n.Member.Epoch,
+		Random:       rand.New(rand.NewChaCha8(seed)),
+		DriveFetcher: options.DriveFetcher,
+		Ailing:       n.reviewSoon,
+	})
+	n.Admin = admin.New(&admin.Admin{
+		Self: self, Store: n.Member.Store, Settings: n.Settings, Cluster: n.Cluster, Random: options.Random,
+	})
+	return n, nil
+}
+
+// ControllerOptions are those for this broker's candidate for controller.
+func (n *Node) ControllerOptions() controller.Options {
+	return controller.Options{
+		ID:     n.options.Identity.BrokerID,
+		Logger: n.options.Logging.Logger("controller"),
+		Random: n.options.Random,
+		Settings: func() controller.Settings {
+			broker := n.Settings.Broker()
+			return controller.Settings{
+				Listener:                  cmp.Or(broker.ControlPlaneListener, broker.InterBrokerListener),
+				UncleanLeaderElection:     broker.DefaultTopic.UncleanLeaderElection,
+				DeleteTopicEnable:         broker.DeleteTopicEnable,
+				AutoLeaderRebalance:       broker.AutoLeaderRebalance,
+				LeaderImbalanceCheck:      broker.LeaderImbalanceCheckInterval,
+				LeaderImbalancePercentage: int(broker.LeaderImbalancePercentage),
+			}
+		},
+		KnownTopicID: n.knownTopicID,
+	}
+}
+
+func (n *Node) knownTopicID(name string) kafka.TopicID {
+	if topic := n.Cluster.Current().Topic(name); topic != nil && !topic.ID.IsZero() {
+		return topic.ID
+	}
+	for _, log := range n.Logs.Logs() {
+		if log.Partition().Topic == name && !log.TopicID().IsZero() {
+			return log.TopicID()
+		}
+	}
+	return kafka.TopicID{}
+}
+
+// Serve completes the node with the parts that need a loop or the network, and
+// returns the handler of its requests.
+func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Server {
+	n.controller = candidate
+	return api.NewServer(api.Parts{
+		Self:        n.options.Identity.BrokerID,
+		ClusterID:   n.options.Identity.ClusterID,
+		Config:      n.Settings.Broker,
+		Gate:        api.OpenGate{Logger: n.options.Logging.Logger("request")},
+		Cluster:     n.Cluster,
+		Replicas:    n.Replicas,
+		Logs:        n.Logs,
+		Logging:     n.options.Logging,
+		Controller:  candidate,
+		Admin:       n.Admin,
+		ProducerIDs: producerIDs,
+	})
+}
+
+func (n *Node) settingsChanged(topic string) {
+	if n.controller == nil {
+		return // The first load: the parts are yet to be built from it.
+	}
+	if topic == "" {
+		n.Logs.Retune(tuningOf(n.Settings.Broker()))
+	}
+	n.Logs.Reconfigure(topic)
+	n.Replicas.Reconfigured(n.options.Now(), topic)
+	n.controller.TopicConfigChanged(topic)
+}
+
+// Step does the node's work in its ZooKeeper session, and is due again at a
+// signal on Member.Wake or at the time returned. An error ends the broker.
+func (n *Node) Step(now time.Time) (again time.Time, err error) {
+	review, err := n.stepDisks(now)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if again = n.Member.Step(now); !review.IsZero() && review.Before(again) {
+		return review, nil
+	}
+	return again, nil
+}

@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+
+	"klamm/broker/internal/peer"
+	"klamm/broker/internal/replica"
+	"klamm/controller"
+	"klamm/kafka"
+)
+
+// addressOf finds a broker by the metadata that the controller last sent.
+func (b *broker) addressOf(id kafka.BrokerID, listener kafka.ListenerName) (string, error) {
+	endpoint, err := b.Cluster.Current().Endpoint(id, listener)
+	return endpoint.Address(), err
+}
+
+// dialController returns a connection to whichever broker is the controller.
+func (b *broker) dialController() *peer.Conn {
+	settings := b.options.Config
+	return peer.NewConn(peer.Options{
+		ClientID: fmt.Sprintf("klamm-broker-%d", b.self.ID),
+		Timeout:  settings.ControllerSocketTimeout,
+		Address: func() (string, error) {
+			return b.addressOf(b.Cluster.Current().Controller, cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener))
+		},
+	})
+}
+
+// dialAsController returns the controller's connection to one broker.
+func (b *broker) dialAsController(_ kafka.BrokerID, endpoint kafka.Endpoint) controller.Conn {
+	return peer.NewConn(peer.Options{
+		ClientID: fmt.Sprintf("klamm-controller-%d", b.self.ID),
+		Timeout:  b.options.Config.ControllerSocketTimeout,
+		Address:  func() (string, error) { return endpoint.Address(), nil },
+	})
+}
+
+func (b *broker) driveFetcher(leader kafka.BrokerID, fetcher *replica.Fetcher) {
+	settings := b.options.Config
+	conn := peer.NewConn(peer.Options{
+		ClientID: fmt.Sprintf("klamm-follower-%d", b.self.ID),
+		Timeout:  settings.ReplicaSocketTimeout,
+		Address:  func() (string, error) { return b.addressOf(leader, settings.InterBrokerListener) },
+	})
+	b.loops.Go(func() { peer.Drive(b.life, fetcher, conn) })
+}

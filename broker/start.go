@@ -1,0 +1,173 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"klamm/broker/internal/member"
+	"klamm/broker/internal/network"
+	"klamm/broker/internal/node"
+	"klamm/broker/internal/peer"
+	"klamm/internal/vfs"
+	"klamm/kafka"
+	"klamm/logstore"
+	"klamm/zkstore"
+)
+
+// start takes the broker as far as its registration. The checks that can refuse
+// come before anything is written to the disks. Nothing listens until the logs
+// are loaded, so that clients are refused at once and go to another broker.
+func (b *broker) start(ctx context.Context) (err error) {
+	dirs, err := logstore.Lock(vfs.OS{}, b.options.Config.LogDirs)
+	if err != nil {
+		return err
+	}
+	store, identity, err := b.introduce(ctx, dirs.Identity())
+	if err != nil {
+		return errors.Join(err, dirs.Unlock())
+	}
+	// Closing the session is what ends a ZooKeeper call that is waiting.
+	keepSession := context.AfterFunc(ctx, store.Close)
+	defer func() {
+		if keepSession(); err != nil {
+			store.Close()
+		}
+	}()
+
+	b.Node, err = node.Open(ctx, node.Options{
+		Config: b.options.Config, Logging: b.logging,
+		Dirs: dirs, Identity: identity, Store: store,
+		Now: time.Now, Random: rand.Reader,
+		RecoveryThreads: max(runtime.GOMAXPROCS(0), int(b.options.Config.RecoveryThreadsPerDir)*len(b.options.Config.LogDirs)),
+		DriveFetcher:    b.driveFetcher,
+	})
+	if err != nil {
+		return err
+	}
+	if err := b.register(ctx); err != nil {
+		b.closeListeners()
+		return errors.Join(err, b.Logs.Close())
+	}
+	return nil
+}
+
+// introduce opens the first session and settles who this broker is.
+func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zkstore.Store, logstore.Identity, error) {
+	err := b.listen()
+	if b.closeListeners(); err != nil {
+		return nil, disks, err
+	}
+	settings := b.options.Config
+	if b.options.ZooKeeper == nil {
+		b.options.ZooKeeper, err = zkstore.NewEnsemble(settings.ZooKeeperConnect, zkstore.EnsembleOptions{
+			SessionTimeout:    settings.ZooKeeperSessionTimeout,
+			ConnectionTimeout: settings.ZooKeeperConnectionTimeout,
+			Logger:            b.logging.Logger("zookeeper"),
+		})
+		if err != nil {
+			return nil, disks, fmt.Errorf("zookeeper.connect: %w", err)
+		}
+	}
+	store, err := b.options.ZooKeeper.Connect(ctx)
+	if err != nil {
+		return nil, disks, err
+	}
+	defer context.AfterFunc(ctx, store.Close)()
+	identity, err := member.Identify(store, settings, disks, rand.Reader)
+	if err == nil {
+		b.self.ID, b.self.Rack = identity.BrokerID, settings.Rack
+		_, err = member.FindPredecessor(store, b.self, disks.BrokerID != kafka.NoBroker)
+	}
+	if err != nil {
+		store.Close()
+	}
+	return store, identity, err
+}
+
+func (b *broker) register(ctx context.Context) error {
+	if err := b.outwaitPredecessor(ctx); err != nil {
+		return err
+	}
+	if err := b.listen(); err != nil {
+		return err
+	}
+	err := b.Member.Register(time.Now(), b.self)
+	if taken, ok := errors.AsType[*zkstore.IDTakenError](err); ok {
+		return member.IDTaken(taken.Holder)
+	}
+	return err
+}
+
+// outwaitPredecessor waits for ZooKeeper to expire the session that this broker
+// held before a crash. A session that outlasts the wait belongs to a live
+// broker, and Register then says so.
+func (b *broker) outwaitPredecessor(ctx context.Context) error {
+	store, timeout := b.Member.Store(), b.options.Config.ZooKeeperSessionTimeout
+	changed := make(chan struct{}, 1)
+	cancel, err := store.WatchBroker(b.self.ID, func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer cancel()
+	// The servers round a timeout up to their ticks, which are seconds long.
+	giveUp := time.Now().Add(2*timeout + 10*time.Second)
+	for said := false; time.Now().Before(giveUp); said = true {
+		if lingers, err := member.FindPredecessor(store, b.self, true); !lingers {
+			return err
+		}
+		if !said {
+			b.logger.Warn("Waiting for ZooKeeper to expire this broker's old session, as is needed after a crash",
+				zap.Int32("brokerId", int32(b.self.ID)), zap.Duration("sessionTimeout", timeout))
+		}
+		peer.Wait(ctx, changed, giveUp)
+	}
+	return nil
+}
+
+// listen binds every listener, and works out the addresses to advertise.
+func (b *broker) listen() error {
+	for _, endpoint := range b.options.Config.Listeners {
+		listener, err := network.Listen(endpoint)
+		if err != nil {
+			return err
+		}
+		b.listeners = append(b.listeners, listener)
+	}
+	b.self.Endpoints = slices.Clone(b.options.Config.AdvertisedListeners)
+	for i := range b.self.Endpoints {
+		advertised := &b.self.Endpoints[i]
+		for _, bound := range b.listeners {
+			if bound.Endpoint.Listener == advertised.Listener {
+				advertised.Port = cmp.Or(advertised.Port, bound.Endpoint.Port)
+			}
+		}
+		if advertised.Host == "" {
+			var err error
+			if advertised.Host, err = os.Hostname(); err != nil {
+				return fmt.Errorf("finding the host name to advertise: %w; set advertised.listeners", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (b *broker) closeListeners() {
+	for _, listener := range b.listeners {
+		listener.Close()
+	}
+	b.listeners = nil
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"klamm/broker"
+	"klamm/config"
+	"klamm/kafka"
+	"klamm/zkstore"
+)
+
+const devBrokers = 3
+
+// devCluster is three brokers in this process.
+type devCluster struct {
+	dir       string
+	port      uint16
+	zooKeeper string
+	overrides []string
+}
+
+func devCommand() *cobra.Command {
+	var cluster devCluster
+	command := &cobra.Command{
+		Use:   "dev",
+		Short: "Run three brokers on this machine, with nothing else installed",
+		Long: `Run three brokers in one process, until it is interrupted.
+
+They listen on 127.0.0.1 only. In place of ZooKeeper they share a tree that is
+saved beside their logs, so topics and records are there again after a restart.`,
+		Example: "  klamm dev\n  klamm dev --zookeeper localhost:2181/kafka --override num.partitions=6",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return cluster.run(untilInterrupted(command), command.OutOrStdout())
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&cluster.dir, "dir", "klamm-data", "where to keep the data")
+	flags.Uint16Var(&cluster.port, "port", 9092, "the first broker's port, and the others take the next; 0 for any free ones")
+	flags.StringVar(&cluster.zooKeeper, "zookeeper", "", "use the ensemble at `host:port/chroot`")
+	flags.StringArrayVar(&cluster.overrides, "override", nil, overrideHelp)
+	return command
+}
+
+func (c devCluster) run(ctx context.Context, out io.Writer) (err error) {
+	// Logs belong to the tree that they were written under, so each gets its own.
+	home := filepath.Join(c.dir, "embedded")
+	if c.zooKeeper != "" {
+		home = filepath.Join(c.dir, url.QueryEscape(c.zooKeeper))
+	}
+	if err := os.MkdirAll(home, 0o750); err != nil {
+		return err
+	}
+	var tree zkstore.Connector
+	if c.zooKeeper == "" {
+		embedded, openErr := zkstore.OpenEmbedded(filepath.Join(home, "tree"))
+		if openErr != nil {
+			return fmt.Errorf("%w; a second cluster needs its own --dir and --port", openErr)
+		}
+		defer func() { err = errors.Join(err, embedded.Close()) }()
+		tree = embedded
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	started := make(chan kafka.Broker, devBrokers)
+	for id := range kafka.BrokerID(devBrokers) {
+		group.Go(func() error {
+			err := c.runBroker(ctx, id, home, broker.Options{ZooKeeper: tree, Started: func(b kafka.Broker) { started <- b }})
+			if err != nil {
+				return fmt.Errorf("broker %d: %w", id, err)
+			}
+			return nil
+		})
+	}
+	addresses := make([]string, devBrokers)
+	for range devBrokers {
+		select {
+		case up := <-started:
+			addresses[up.ID] = up.Endpoints[0].Address()
+		case <-ctx.Done():
+			return group.Wait()
+		}
+	}
+	_, _ = fmt.Fprintf(out, welcome, strings.Join(addresses, ","), home, addresses[0])
+	return group.Wait()
+}
+
+const welcome = `Klamm is up. Connect any Kafka client to
+
+  %[1]s
+
+Data and the brokers' own logs are in %[2]s. In another terminal, try:
+
+  scripts/kafka-topics.sh --bootstrap-server %[3]s --create --topic hello
+  echo hi | scripts/kafka-console-producer.sh --bootstrap-server %[3]s --topic hello
+  scripts/kafka-console-consumer.sh --bootstrap-server %[3]s --topic hello --from-beginning
+
+Ctrl-C stops the cluster.
+`
+
+func (c devCluster) runBroker(ctx context.Context, id kafka.BrokerID, home string, options broker.Options) (err error) {
+	name := filepath.Join(home, "broker-"+strconv.Itoa(int(id)))
+	port := 0
+	if c.port != 0 {
+		port = int(c.port) + int(id)
+	}
+	settings := map[string]string{
+		"broker.id":                  strconv.Itoa(int(id)),
+		"listeners":                  "PLAINTEXT://127.0.0.1:" + strconv.Itoa(port),
+		"log.dirs":                   name,
+		"default.replication.factor": strconv.Itoa(devBrokers),
+		"min.insync.replicas":        "2",
+		"controlled.shutdown.enable": "false", // All stop together, so none could take over.
+	}
+	if c.zooKeeper != "" {
+		settings["zookeeper.connect"] = c.zooKeeper
+	}
+	for _, override := range c.overrides {
+		key, value, ok := strings.Cut(override, "=")
+		if !ok {
+			return fmt.Errorf("--override %q: want key=value", override)
+		}
+		settings[key] = value
+	}
+	if options.Config, options.Warnings, err = config.FromMap(settings); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(name+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o640)
+	if err != nil {
+		return err
+	}
+	options.Log = log
+	return errors.Join(broker.Run(ctx, options), log.Close())
+}
