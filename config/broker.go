@@ -52,6 +52,7 @@ type Broker struct {
 	AutoLeaderRebalance          bool
 	LeaderImbalanceCheckInterval time.Duration
 	LeaderImbalancePercentage    int32
+	DemotedBrokers               []kafka.BrokerID
 	ControllerSocketTimeout      time.Duration
 	ControlledShutdown           bool
 	ControlledShutdownMaxRetries int32
@@ -185,6 +186,17 @@ func parseHostLimits(v value) (map[string]int32, bool) {
 	return limits, true
 }
 
+func parseBrokerIDs(v value) (ids []kafka.BrokerID, ok bool) {
+	for _, item := range v.list() {
+		id, err := strconv.ParseUint(item, 10, 31)
+		if err != nil {
+			return nil, false
+		}
+		ids = append(ids, kafka.BrokerID(id))
+	}
+	return ids, true
+}
+
 func (b *Broker) readCluster() (problems []problem) {
 	get := b.values.get
 	b.AutoCreateTopics = get("auto.create.topics.enable").boolean()
@@ -194,6 +206,7 @@ func (b *Broker) readCluster() (problems []problem) {
 	b.AutoLeaderRebalance = get("auto.leader.rebalance.enable").boolean()
 	b.LeaderImbalanceCheckInterval = get("leader.imbalance.check.interval.seconds").duration(time.Second)
 	b.LeaderImbalancePercentage = get("leader.imbalance.per.broker.percentage").int32()
+	b.DemotedBrokers, _ = parseBrokerIDs(get("klamm.demoted.brokers"))
 	b.ControllerSocketTimeout = get("controller.socket.timeout.ms").millis()
 	b.ControlledShutdown = get("controlled.shutdown.enable").boolean()
 	b.ControlledShutdownMaxRetries = get("controlled.shutdown.max.retries").int32()

@@ -51,5 +51,6 @@ var (
 	protocolVersion = matching("3.9, on the Java brokers too, before Klamm joins them", `^3\.9(-IV0|\.\d+)?$`)
 	anyVersion      = matching("a version of Kafka, such as 3.0", `^[0-3](\.\d+){1,3}(-IV\d)?$`)
 	replicaList     = readableBy("partition:broker,... or *", parseThrottledReplicas)
+	brokerList      = readableBy("a list of broker ids", parseBrokerIDs)
 	hostLimitList   = readableBy("host:count,...", parseHostLimits)
 )

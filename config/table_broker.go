@@ -79,6 +79,8 @@ var controllerSettings = section{title: "Topics and leadership", settings: []set
 		help: "How often it checks for that."},
 	{name: "leader.imbalance.per.broker.percentage", kind: Int, initial: "10", valid: atLeast(0),
 		help: "The share of a broker's preferred partitions that others may lead before it acts."},
+	{name: "klamm.demoted.brokers", kind: List, initial: "", valid: brokerList, live: true,
+		help: "Brokers that lead a partition only when no other can. `klamm drain --leaders-only` sets it for the whole cluster."},
 	{name: "controller.socket.timeout.ms", kind: Int, initial: "30000", valid: atLeast(1),
 		help: "How long the controller waits for a broker's answer."},
 	{name: "controlled.shutdown.enable", kind: Boolean, initial: "true",

@@ -3,7 +3,7 @@
 
 klamm_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck disable=SC2034 # Read by the scripts that source this file.
-klamm_cache=${XDG_CACHE_HOME:-$HOME/.cache}/klamm
+klamm_cache=${XDG_CACHE_HOME:-~/.cache}/klamm
 
 # die MESSAGE... reports an error under the calling script's name and exits.
 die() {

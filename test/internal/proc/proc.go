@@ -54,6 +54,7 @@ type Server struct {
 	runStart int // Where the latest run's output begins in the file.
 	cmd      *exec.Cmd
 	exited   chan struct{}
+	paused   bool
 }
 
 // NewServer returns a server that is not running. It is killed when t ends.
@@ -80,7 +81,7 @@ func (s *Server) Start(t T, cmd *exec.Cmd) {
 	DieWithParent(cmd)
 	require.NoError(t, cmd.Start(), "starting %s", s.name)
 	exited := make(chan struct{})
-	s.cmd, s.exited = cmd, exited
+	s.cmd, s.exited, s.paused = cmd, exited, false
 	go func() {
 		_ = cmd.Wait() // Wait reads the outcome from cmd.ProcessState.
 		close(exited)
@@ -91,16 +92,9 @@ func (s *Server) Start(t T, cmd *exec.Cmd) {
 func (s *Server) Await(t T, what string, check func() error) {
 	t.Helper()
 	Eventually(t, what, func() error {
-		require.True(t, s.Running(), "%s exited during the wait for %s:\n%s", s.name, what, s.outputIfExited())
+		require.True(t, s.Running(), "%s exited during the wait for %s", s.name, what)
 		return check()
 	})
-}
-
-func (s *Server) outputIfExited() string {
-	if s.Running() {
-		return ""
-	}
-	return lastLines(s.Output())
 }
 
 // Running reports whether a run has started and not ended. A paused server is running.
@@ -146,13 +140,18 @@ func (s *Server) Wait(t T) int {
 func (s *Server) Pause(t T) {
 	t.Helper()
 	require.NoError(t, s.cmd.Process.Signal(syscall.SIGSTOP))
+	s.paused = true
 }
 
 // Resume undoes Pause.
 func (s *Server) Resume(t T) {
 	t.Helper()
 	require.NoError(t, s.cmd.Process.Signal(syscall.SIGCONT))
+	s.paused = false
 }
+
+// Paused reports whether the latest run was paused and not resumed.
+func (s *Server) Paused() bool { return s.paused }
 
 // Output is what the latest run has printed so far.
 func (s *Server) Output() string { return s.AllOutput()[s.runStart:] }

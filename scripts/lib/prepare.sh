@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Installs what tests and benchmarks need and this machine lacks. Only Go itself
+# must be there already.
+
+# shellcheck source=scripts/lib/klamm.sh
+source "$(dirname "${BASH_SOURCE[0]}")/klamm.sh"
+
+# step TITLE announces the next part of a run, with the time so far.
+step() {
+	printf '==> %s (at %d s)\n' "$1" "$SECONDS" >&2
+}
+
+# need PROGRAM_OR_FILE:PACKAGE... installs the Debian package of each that is missing.
+need() {
+	local pair missing=() as_root=()
+	for pair in "$@"; do
+		[[ ${pair%:*} == /* && -e ${pair%:*} ]] || command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+	done
+	((${#missing[@]})) || return 0
+	command -v apt-get >/dev/null || die "install the equivalents of these Debian packages: ${missing[*]}"
+	((EUID == 0)) || as_root=(sudo)
+	step "Installing ${missing[*]}"
+	"${as_root[@]}" apt-get update -qq >&2
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# prepare_clusters gets what it takes to run ZooKeeper and the reference Kafka.
+prepare_clusters() {
+	command -v go >/dev/null || die "Go is needed: https://go.dev/doc/install"
+	local parts=(javac:default-jdk-headless mvn:maven kcat:kcat ps:procps gcc:gcc /usr/include/stdio.h:libc6-dev)
+	if [[ -z ${ZOOKEEPER_CLASSPATH:-} ]]; then
+		parts+=(/usr/share/java/zookeeper.jar:zookeeper /usr/share/java/slf4j-simple.jar:libslf4j-java)
+	fi
+	[[ $OSTYPE == linux* ]] || parts=(javac:default-jdk-headless mvn:maven kcat:kcat)
+	need "${parts[@]}"
+	"$klamm_root/scripts/fetch-reference" >/dev/null
+}
+
+# linter prints the path of golangci-lint, in the one version that CI uses.
+# conda-forge has it built; compiling it takes minutes.
+linter() {
+	local version=2.12.2
+	local home=$klamm_cache/golangci-lint-$version
+	if [[ ! -x $home/bin/golangci-lint ]]; then
+		step "Installing golangci-lint $version"
+		if ! { command -v micromamba && micromamba create -qy -p "$home" -c conda-forge "golangci-lint=$version"; } >&2; then
+			GOBIN=$home/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version" >&2 || return
+		fi
+	fi
+	printf '%s\n' "$home/bin/golangci-lint"
+}
