@@ -31,6 +31,9 @@ var (
 	checkpointFiles = [...]string{logfile.RecoveryPoints, logfile.StartOffsets, logfile.HighWatermarks, logfile.CleanerProgress}
 )
 
+// dispensable reports whether starting the checkpoint from 0 loses nothing.
+func (c checkpoint) dispensable() bool { return c == highWatermarks || c == cleanerProgress }
+
 // entry returns what a checkpoint should say about a log, if anything.
 func (c checkpoint) entry(l *Log) (kafka.Offset, bool) {
 	l.mu.Lock()
@@ -77,7 +80,7 @@ func (d *directory) readCheckpoints() error {
 		switch {
 		case err == nil:
 			d.checkpoints.saved[c] = offsets
-		case c == highWatermarks || c == cleanerProgress: // Starting these from 0 loses nothing.
+		case c.dispensable():
 			d.store.logger.Warn("Ignoring a malformed checkpoint", zap.String("file", path), zap.Error(err))
 		default:
 			return fmt.Errorf("%s is malformed: %w; repair it, or remove it to start without it", path, err)

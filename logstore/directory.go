@@ -72,7 +72,9 @@ func sortedLogs(logs map[kafka.TopicPartition]*Log) []*Log {
 
 func (d *directory) partitions() (partitions []kafka.TopicPartition) {
 	for _, l := range d.allLogs() {
-		partitions = append(partitions, l.partition)
+		if l.directory() == d { // A log is in two lists while it switches over.
+			partitions = append(partitions, l.partition)
+		}
 	}
 	return partitions
 }

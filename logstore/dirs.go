@@ -1,6 +1,7 @@
 package logstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -98,15 +99,18 @@ func (d *Dirs) readMeta(dir *lockedDir) error {
 	if dir.meta, dir.identity, err = parseMeta(text); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if err := dir.identity.agreesWith(d.identity); err != nil {
+	if err := d.identity.merge(dir.identity); err != nil {
 		return fmt.Errorf("the log directories belong to different brokers: %s %w; correct log.dirs", path, err)
 	}
-	if dir.identity.ClusterID != "" {
-		d.identity.ClusterID = dir.identity.ClusterID
+	return nil
+}
+
+// merge takes in what another directory knows, unless the two disagree.
+func (i *Identity) merge(other Identity) error {
+	if err := other.agreesWith(*i); err != nil {
+		return err
 	}
-	if dir.identity.BrokerID != kafka.NoBroker {
-		d.identity.BrokerID = dir.identity.BrokerID
-	}
+	i.ClusterID, i.BrokerID = cmp.Or(i.ClusterID, other.ClusterID), max(i.BrokerID, other.BrokerID)
 	return nil
 }
 

@@ -36,6 +36,7 @@ type Log struct {
 	dir    *directory
 	folder *disk.Folder
 	closed bool
+	move *move // The copy in another directory that is to replace the log, if any.
 
 	id       kafka.TopicID
 	segments []*segment.Segment // By base offset. Never empty; the last takes appends.
@@ -54,8 +55,7 @@ type Log struct {
 	jitter      float64         // The share of segment.jitter.ms by which it rolls early.
 	unmeasured  int             // Bytes appended since the disk's free space was measured.
 
-	cleanedTo kafka.Offset // Compaction has seen the keys below it.
-
+	cleanerState
 	syncState
 	damage *damage
 }

@@ -13,7 +13,9 @@ import (
 const (
 	// idleWait is how long a step asks to be left alone when it has no plans.
 	idleWait = time.Hour
-	// fullCheckInterval is how often a full directory looks for space.
+	// spaceCheckInterval is how often a directory measures its free space, besides
+	// after every few megabytes of a log. A full one looks more often.
+	spaceCheckInterval = 5 * time.Second
 	fullCheckInterval = time.Second
 	// sweepInterval is how long a file stays open unused, at least.
 	sweepInterval = time.Minute
@@ -36,6 +38,7 @@ func (s *Store) Maintain(now time.Time) (next time.Time) {
 	for _, dir := range s.dirs {
 		next = earlier(next, dir.maintain(now))
 	}
+	next = earlier(next, earlier(s.clean(now), s.moveLogs(now)))
 	return earlier(next, s.tell(now))
 }
 
@@ -46,6 +49,8 @@ func (s *Store) Run(ctx context.Context) {
 	for _, dir := range s.dirs {
 		loops.Go(func() { s.loop(ctx, dir.chores.wake, dir.maintain) })
 	}
+	loops.Go(func() { s.loop(ctx, s.cleaner.wake, s.clean) })
+	loops.Go(func() { s.loop(ctx, s.mover.wake, s.moveLogs) })
 	s.loop(ctx, s.news.wake, s.tell)
 	loops.Wait()
 }
@@ -133,7 +138,8 @@ type chores struct {
 	wake signal
 
 	// Only maintain touches these.
-	checkpoint, retention, expiry, stale, space periodic
+	retention, expiry, stale, space periodic
+	checkpoints [len(checkpointFiles)]periodic
 
 	mu       sync.Mutex // No other lock is taken under it.
 	flushes  []*Log     // Logs that have rolled.
@@ -196,9 +202,9 @@ func (d *directory) maintain(now time.Time) time.Time {
 		return next
 	}
 	d.syncLogs(now, &next)
-	retentionInterval := tuning.RetentionCheckInterval
+	retentionInterval, spaceInterval := tuning.RetentionCheckInterval, spaceCheckInterval
 	if d.full.Load() {
-		retentionInterval = min(retentionInterval, fullCheckInterval)
+		retentionInterval, spaceInterval = min(retentionInterval, fullCheckInterval), fullCheckInterval
 	}
 	if c.retention.due(now, retentionInterval, &next) {
 		for _, l := range d.allLogs() {
@@ -211,12 +217,13 @@ func (d *directory) maintain(now time.Time) time.Time {
 			l.expireProducers(kafka.TimestampOf(now) - kafka.Timestamp(tuning.ProducerExpiry.Milliseconds()))
 		}
 	}
-	if d.full.Load() && c.space.due(now, fullCheckInterval, &next) {
+	if c.space.due(now, spaceInterval, &next) {
 		d.measure()
 	}
-	if c.checkpoint.due(now, tuning.CheckpointInterval, &next) {
-		d.measure()
-		_ = d.failed(d.save(allCheckpoints...))
+	for _, which := range allCheckpoints {
+		if c.checkpoints[which].due(now, tuning.checkpointInterval(which), &next) {
+			_ = d.failed(d.save(which))
+		}
 	}
 	return next
 }

@@ -57,6 +57,7 @@ func newStore(options Options) *Store {
 		options: options, logger: cmp.Or(options.Logger, zap.NewNop()), now: options.Now,
 		pool: disk.NewPool(cmp.Or(options.MaxOpenFiles, vfs.OpenFileLimit()/2)),
 		logs: map[kafka.TopicPartition]*Log{}, news: news{wake: newSignal()},
+cleaner: cleaner{wake: newSignal()}, mover: mover{wake: newSignal()},
 	}
 	if s.now == nil {
 		s.now = time.Now
@@ -66,14 +67,14 @@ func newStore(options Options) *Store {
 }
 
 func (s *Store) load(ctx context.Context) error {
-	var logs []*Log
+	found := &folders{doomed: map[kafka.TopicPartition]bool{}}
 	for _, dir := range s.online() {
-		found, err := dir.findLogs()
-		if err != nil {
+		if err := dir.findFolders(found); err != nil {
 			_ = dir.takeOffline(err)
 		}
-		logs = append(logs, found...)
 	}
+	s.promote(found)
+	logs := found.logs
 	for _, l := range logs {
 		if other := s.logs[l.partition]; other != nil {
 			return fmt.Errorf("%v is in both %s and %s; remove the copy that is out of date", l.partition, other.dir.path, l.dir.path)
@@ -101,17 +102,24 @@ func (s *Store) load(ctx context.Context) error {
 			l.dir.remove(l)
 		}
 	}
+	s.resume(found.futures)
 	return nil
 }
 
-// findLogs returns the directory's logs, not yet loaded.
-func (d *directory) findLogs() (logs []*Log, err error) {
+// folders is what the log directories hold.
+type folders struct {
+	logs    []*Log // Not yet loaded.
+	futures []future
+	doomed  map[kafka.TopicPartition]bool
+}
+
+func (d *directory) findFolders(found *folders) error {
 	entries, err := d.disk.List(d.path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := d.readCheckpoints(); err != nil {
-		return nil, err
+		return err
 	}
 	for _, entry := range entries {
 		path := filepath.Join(d.path, entry.Name)
@@ -122,12 +130,15 @@ func (d *directory) findLogs() (logs []*Log, err error) {
 		case !ok || role == logfile.Stray:
 			d.store.logger.Warn("Ignoring a folder that is no partition's log", zap.String("folder", path))
 		case role == logfile.Doomed:
+			found.doomed[tp] = true
 			d.removeLater(path, 0)
-		case role == logfile.Current:
-			logs = append(logs, d.newLog(tp, path))
+		case role == logfile.Future:
+			found.futures = append(found.futures, future{tp, d, path})
+		default:
+			found.logs = append(found.logs, d.newLog(tp, path))
 		}
 	}
-	return logs, nil
+	return nil
 }
 
 func (d *directory) newLog(tp kafka.TopicPartition, path string) *Log {
@@ -223,6 +234,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
+	s.cleaner.abandon()
 	const parallelSyncs = 32 // A journal commits syncs that wait together as one.
 	var errs []error
 	for _, dir := range s.online() {
@@ -245,6 +257,13 @@ func (s *Store) Close() error {
 func (l *Log) shutDown() bool {
 	l.work.Lock()
 	defer l.work.Unlock()
+	// Only the folder of an unfinished move stays, so that it starts again. Kafka
+	// would take a half-made copy after a clean stop for a whole log.
+	if m := l.move; m != nil {
+		for _, c := range m.copies {
+			_ = m.dir.failed(c.Target.Remove())
+		}
+	}
 	err := l.flush(wholeLog)
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -36,36 +36,66 @@ type Options struct {
 }
 
 // Tuning holds the broker-wide settings of the store, which Retune changes while
-// it runs. A zero field means Kafka's default.
+// it runs. A zero field means the default.
 type Tuning struct {
-	CheckpointInterval      time.Duration // replica.high.watermark.checkpoint.interval.ms, for all four.
-	RetentionCheckInterval  time.Duration // log.retention.check.interval.ms
-	ProducerExpiry          time.Duration // producer.id.expiration.ms
-	ProducerExpiryInterval  time.Duration // producer.id.expiration.check.interval.ms
-	CleanerDisabled         bool          // The opposite of log.cleaner.enable.
-	CleanerThreads          int           // log.cleaner.threads
-	CleanerBackoff          time.Duration // log.cleaner.backoff.ms
-	CleanerBufferBytes      int64         // log.cleaner.dedupe.buffer.size, for all threads.
-	CleanerBufferLoadFactor float64       // log.cleaner.io.buffer.load.factor
-	CleanerBytesPerSecond   float64       // log.cleaner.io.max.bytes.per.second; 0 is no limit.
-	MoveBytesPerSecond      float64       // replica.alter.log.dirs.io.max.bytes.per.second; 0 is no limit.
-	// ReserveBytes is the free space below which a directory takes no records. The
-	// default is 256 MiB, or a twentieth of a smaller disk. Negative means none.
+	HighWatermarkCheckpointInterval time.Duration // The cleaner's checkpoint keeps the same pace.
+	RecoveryPointCheckpointInterval time.Duration
+	StartOffsetCheckpointInterval   time.Duration
+	RetentionCheckInterval          time.Duration
+	ProducerExpiry                  time.Duration
+	ProducerExpiryInterval          time.Duration
+	CleanerDisabled                 bool
+	CleanerBackoff                  time.Duration
+	CleanerBufferBytes              int64
+	CleanerBytesPerSecond           float64 // By default there is no limit.
+	MoveBytesPerSecond              float64 // By default there is no limit.
+	// ReserveBytes is the free space below which a directory takes no records, but
+	// never more than a twentieth of its disk. Negative means none.
 	ReserveBytes int64
 }
 
+// TuningOf returns the tuning that a broker's settings ask for.
+func TuningOf(b *config.Broker) Tuning {
+	// A setting of 0 must neither mean the default nor make a loop spin.
+	atLeast := func(d time.Duration) time.Duration { return max(d, 10*time.Millisecond) }
+	return Tuning{
+		HighWatermarkCheckpointInterval: atLeast(b.HighWatermarkCheckpointInterval),
+		RecoveryPointCheckpointInterval: atLeast(b.RecoveryPointCheckpointInterval),
+		StartOffsetCheckpointInterval:   atLeast(b.StartOffsetCheckpointInterval),
+		RetentionCheckInterval:          atLeast(b.RetentionCheckInterval),
+		ProducerExpiry:                  b.ProducerIDExpiration,
+		ProducerExpiryInterval:          atLeast(b.ProducerIDExpirationCheckInterval),
+		CleanerDisabled:                 !b.CleanerEnable,
+		CleanerBackoff:                  atLeast(b.CleanerBackoff),
+		CleanerBufferBytes:              b.CleanerDedupeBufferBytes,
+		CleanerBytesPerSecond:           b.CleanerMaxBytesPerSecond,
+		MoveBytesPerSecond:              float64(b.AlterLogDirsThrottledRate),
+		ReserveBytes:                    cmp.Or(b.LogDirReservedBytes, -1),
+	}
+}
+
 func (t Tuning) withDefaults() *Tuning {
-	t.CheckpointInterval = cmp.Or(t.CheckpointInterval, 5*time.Second)
+	t.HighWatermarkCheckpointInterval = cmp.Or(t.HighWatermarkCheckpointInterval, 5*time.Second)
+	t.RecoveryPointCheckpointInterval = cmp.Or(t.RecoveryPointCheckpointInterval, time.Minute)
+	t.StartOffsetCheckpointInterval = cmp.Or(t.StartOffsetCheckpointInterval, time.Minute)
 	t.RetentionCheckInterval = cmp.Or(t.RetentionCheckInterval, 5*time.Minute)
 	t.ProducerExpiry = cmp.Or(t.ProducerExpiry, 24*time.Hour)
 	t.ProducerExpiryInterval = cmp.Or(t.ProducerExpiryInterval, 10*time.Minute)
-	t.CleanerThreads = cmp.Or(t.CleanerThreads, 1)
 	t.CleanerBackoff = cmp.Or(t.CleanerBackoff, 15*time.Second)
 	t.CleanerBufferBytes = cmp.Or(t.CleanerBufferBytes, 128<<20)
-	t.CleanerBufferLoadFactor = cmp.Or(t.CleanerBufferLoadFactor, 0.9)
+	t.ReserveBytes = cmp.Or(t.ReserveBytes, 256<<20)
 	return &t
 }
 
-func (t *Tuning) reserve(diskSize int64) int64 {
-	return max(0, cmp.Or(t.ReserveBytes, min(256<<20, diskSize/20)))
+func (t *Tuning) reserve(diskSize int64) int64 { return max(0, min(t.ReserveBytes, diskSize/20)) }
+
+func (t *Tuning) checkpointInterval(c checkpoint) time.Duration {
+	switch c {
+	case recoveryPoints:
+		return t.RecoveryPointCheckpointInterval
+	case startOffsets:
+		return t.StartOffsetCheckpointInterval
+	default:
+		return t.HighWatermarkCheckpointInterval
+	}
 }

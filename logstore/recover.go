@@ -14,7 +14,6 @@ import (
 	"klamm/internal/record"
 	"klamm/internal/vfs"
 	"klamm/kafka"
-	"klamm/logstore/internal/disk"
 	"klamm/logstore/internal/epoch"
 	"klamm/logstore/internal/producer"
 	"klamm/logstore/internal/segment"
@@ -250,8 +249,7 @@ func (r *recovery) cutTail(reason string) error {
 	r.logger().Warn("Cutting a torn tail", zap.String("file", s.Data.Path()), zap.Int64("position", s.Size),
 		zap.Int64("offset", int64(r.end)), zap.Int("laterSegments", len(r.remaining)), zap.String("reason", reason))
 	for _, later := range slices.Backward(r.remaining) {
-		later.Retire()
-		if err := later.Each(func(f *disk.File) error { return r.folder.Remove(f.Path()) }); err != nil {
+		if err := later.Remove(); err != nil {
 			return err
 		}
 	}

@@ -18,8 +18,9 @@ func (l *Log) applyRetention(now time.Time) error {
 	l.mu.Lock()
 	err, views := l.writable(), viewsOf(l.segments)
 	rules := retention{l.Settings(), kafka.TimestampOf(now), l.start, l.highWatermark, l.end, l.size()}
+	waits := l.cleaning && !l.dir.full.Load()
 	l.mu.Unlock()
-	if err != nil {
+	if err != nil || waits {
 		return err
 	}
 	count, err := rules.expired(views)

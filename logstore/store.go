@@ -48,6 +48,8 @@ type Store struct {
 	dirs    []*directory
 	pool    *disk.Pool
 	news    news
+	cleaner cleaner
+	mover mover
 	folders atomic.Int64 // Makes folder names unique.
 
 	// changing serialises creating, deleting and reconfiguring logs. It is taken
@@ -128,10 +130,14 @@ func (s *Store) Create(tp kafka.TopicPartition, id kafka.TopicID, isNew bool) (*
 	return nil, err
 }
 
-// placesFor returns the online directories, the best for a new log first: one
-// that has space, and then the one with the fewest logs.
+// placesFor returns the online directories, the best for a new log first: the one
+// that Move named, and then the one with the fewest logs that has space.
 func (s *Store) placesFor(tp kafka.TopicPartition) []*directory {
+	preferred := s.mover.takePreference(tp)
 	rank := func(d *directory) int {
+		if d == preferred {
+			return -1
+		}
 		if d.full.Load() {
 			return 1<<30 + d.count()
 		}
@@ -195,6 +201,7 @@ func (s *Store) Delete(tp kafka.TopicPartition) error {
 	}
 	l.work.Lock()
 	defer l.work.Unlock()
+	_ = l.cancelMove() // A failure there takes only the copy's directory offline.
 	err = l.locked(func() error {
 		if err := l.dir.doom(tp, l.folder, l.Settings().FileDeleteDelay); err != nil {
 			return err
@@ -251,4 +258,6 @@ func (s *Store) Retune(tuning Tuning) {
 	for _, dir := range s.dirs {
 		dir.chores.wake.signal()
 	}
+	s.cleaner.wake.signal()
+	s.mover.wake.signal()
 }

@@ -83,6 +83,7 @@ func (s *Segment) Apply(cut Cut) error {
 		cut.offsetEntries, cut.timeEntries, cut.latestIndexed = 0, 0, kafka.NoTimestamp
 		cut.latest = logfile.TimeEntry{Timestamp: kafka.NoTimestamp, Offset: s.Base}
 	}
+	s.cuts++
 	s.Size, s.tracked, s.unindexed = cut.Position, true, cut.unindexed
 	s.firstTimestamp, s.latest, s.latestIndexed = cut.firstTimestamp, cut.latest, cut.latestIndexed
 	if err := s.offsets.keep(cut.offsetEntries); err != nil {

@@ -81,6 +81,23 @@ func (x *index) keep(n int) error {
 	return x.file.Truncate(int64(inFile * x.width))
 }
 
+// length returns how many bytes of entries the file has.
+func (x *index) length() (int64, error) {
+	x.mu.Lock()
+	written := x.written
+	x.mu.Unlock()
+	if written >= 0 {
+		return int64(written * x.width), nil
+	}
+	size, err := x.file.Size()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.written < 0 && err == nil {
+		x.written = int(size) / x.width
+	}
+	return int64(x.written * x.width), err
+}
+
 // search counts the entries at the front that satisfy before, and returns the
 // last of them.
 func (x *index) search(before func(entry) bool) (n int, last entry, err error) {
@@ -92,16 +109,11 @@ func (x *index) search(before func(entry) bool) (n int, last entry, err error) {
 		return written + n, last, nil
 	}
 	if written < 0 {
-		size, err := x.file.Size()
+		length, err := x.length()
 		if err != nil {
 			return 0, last, err
 		}
-		written = int(size) / x.width
-		x.mu.Lock()
-		if x.written < 0 {
-			x.written = written
-		}
-		x.mu.Unlock()
+		written = int(length) / x.width
 	}
 	n, last, err = x.searchFile(written, before)
 	if errors.Is(err, io.EOF) { // The index was cut meanwhile, and no entry is a safe answer.

@@ -31,6 +31,7 @@ type Segment struct {
 	abortFile      *disk.File
 	aborts         []logfile.Abort
 	abortsWritten  int
+	cuts int // How often bytes were cut off.
 
 	// A segment that was only found on disk knows none of the following, until a
 	// cut is applied to it.
@@ -201,6 +202,12 @@ func (s *Segment) Rest() {
 	for _, f := range s.Files() {
 		f.Rest()
 	}
+}
+
+// Remove retires the segment and removes its files at once.
+func (s *Segment) Remove() error {
+	s.Retire()
+	return s.Each(func(f *disk.File) error { return s.folder.Remove(f.Path()) })
 }
 
 // Retire closes the files for good, each when its last reader has finished.

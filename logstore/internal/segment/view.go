@@ -19,11 +19,12 @@ type View struct {
 
 	tracked bool
 	latest  logfile.TimeEntry
+	abortsWritten int
 }
 
 // View returns the segment as it is now.
 func (s *Segment) View() View {
-	return View{Segment: s, Base: s.Base, Size: s.Size, tracked: s.tracked, latest: s.latest}
+	return View{Segment: s, Base: s.Base, Size: s.Size, tracked: s.tracked, latest: s.latest, abortsWritten: s.abortsWritten}
 }
 
 // Damage is a place in a segment that should hold a batch and does not.

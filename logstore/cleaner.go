@@ -1,0 +1,269 @@
+package logstore
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"klamm/config"
+	"klamm/internal/logfile"
+	"klamm/kafka"
+	"klamm/logstore/internal/compact"
+	"klamm/logstore/internal/segment"
+)
+
+// longestCleanerRetry caps the wait before a log whose compaction failed is
+// tried again.
+const longestCleanerRetry = 10 * time.Minute
+
+// cleaner compacts one log at a time, the dirtiest first. It holds no lock between
+// its steps, and gives a pass up if the log was truncated, moved or deleted.
+type cleaner struct {
+	wake signal
+
+	// Only clean touches the rest.
+	throttle throttle
+	lastLook time.Time // When it last found nothing to do.
+	log      *Log
+	dir *directory // Where the pass writes.
+	pass     *compact.Pass
+	revision int // Of the log, as the pass knows it.
+	began    time.Time
+	oldSize  int64
+}
+
+// cleanerState is what a log keeps for the cleaner.
+type cleanerState struct {
+	cleanedTo kafka.Offset // Compaction has seen the keys below it.
+	cleaning  bool         // Retention waits, so that a long pass is not given up again and again.
+
+	// Only the cleaner touches these.
+	cleanerRetry   time.Duration
+	cleanerRetryAt time.Time
+}
+
+// clean is the cleaner's step.
+func (s *Store) clean(now time.Time) time.Time {
+	c, tuning := &s.cleaner, s.tuning()
+	switch {
+	case tuning.CleanerDisabled:
+		c.abandon()
+		return now.Add(idleWait)
+	case now.Before(c.throttle.resume):
+		return c.throttle.resume
+	case c.pass == nil && now.Sub(c.lastLook) < tuning.CleanerBackoff:
+		return c.lastLook.Add(tuning.CleanerBackoff)
+	case c.pass == nil && !c.begin(s, now):
+		c.lastLook = now
+		return now.Add(tuning.CleanerBackoff)
+	}
+	bytes, err := c.step(stepBytes(tuning.CleanerBytesPerSecond), now)
+	if err != nil {
+		c.log.cleaningFailed(err, c.revision, now)
+		c.abandon()
+	}
+	return c.throttle.spend(now, bytes, tuning.CleanerBytesPerSecond)
+}
+
+func (c *cleaner) begin(s *Store, now time.Time) bool {
+	var best dirt
+	for _, dir := range s.online() {
+		for _, l := range dir.allLogs() {
+			if !l.Settings().Compact || now.Before(l.cleanerRetryAt) {
+				continue
+			}
+			if found, err := l.measureDirt(now); err != nil {
+				l.cleaningFailed(err, found.revision, now)
+			} else if found.due && (best.log == nil || found.ratio > best.ratio) {
+				best = found
+			}
+		}
+	}
+	l := best.log
+	if l == nil {
+		return false
+	}
+	// Above the saved recovery point, the gaps that compaction leaves would read as
+	// lost writes.
+	dir := l.directory()
+	if err := dir.failed(dir.save(recoveryPoints)); err != nil {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	job := best.job
+	job.Producers, job.MemoryBytes = l.producers.Snapshot(), s.tuning().CleanerBufferBytes
+	for _, seg := range l.segments {
+		job.Aborts = append(job.Aborts, seg.AbortsFrom(0))
+	}
+	l.cleaning = true
+	c.log, c.dir, c.pass = l, dir, compact.Start(job)
+	c.revision, c.began, c.oldSize = best.revision, now, l.size()
+	return true
+}
+
+var errOvertaken = kafka.Errorf(kafka.OperationNotAttempted, "the log changed while it was being compacted")
+
+// unchanged runs do under mu, unless the log has changed under the pass.
+func (c *cleaner) unchanged(do func()) error {
+	return c.log.locked(func() error {
+		if c.log.revision != c.revision || !c.log.Settings().Compact {
+			return errOvertaken
+		}
+		do()
+		return nil
+	})
+}
+
+func (c *cleaner) step(budget int, now time.Time) (int, error) {
+	if err := c.unchanged(func() {}); err != nil {
+		return 0, err
+	}
+	bytes, finished, err := c.pass.Step(budget)
+	if finished != nil {
+		err = c.swap(finished)
+	}
+	cleanedTo, done := c.pass.Done()
+	if err != nil || !done {
+		return bytes, err
+	}
+	l := c.log
+	if err := c.unchanged(func() { l.cleanedTo = cleanedTo }); err != nil {
+		return bytes, err
+	}
+	l.cleanerRetry = 0
+	l.logger().Info("Compacted the log", zap.Int64("upTo", int64(cleanedTo)), zap.Int64("bytesBefore", c.oldSize),
+		zap.Int64("bytesAfter", l.Size()), zap.Duration("took", now.Sub(c.began)))
+	c.abandon()
+	return bytes, nil
+}
+
+// swap puts a compacted segment in the place of its sources. Once its files are
+// durably named .swap, the next start finishes whatever a crash leaves undone.
+func (c *cleaner) swap(r *compact.Replacement) error {
+	l := c.log
+	l.work.Lock()
+	defer l.work.Unlock()
+	if err := c.unchanged(func() {}); err != nil {
+		_ = c.dir.failed(r.Segment.Remove())
+		return err
+	}
+	steps := []func() error{
+		func() error { return r.Segment.SetStage(logfile.Swap) },
+		l.folder.Sync,
+		func() error { return c.replace(r) },
+		func() error { return r.Segment.SetStage(logfile.Live) },
+		l.folder.Sync,
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return l.dir.takeOffline(err)
+		}
+	}
+	return nil
+}
+
+func (c *cleaner) replace(r *compact.Replacement) error {
+	l := c.log
+	l.mu.Lock()
+	i := l.segmentAt(r.Segment.Base)
+	l.segments = slices.Concat(l.segments[:i], []*segment.Segment{r.Segment}, l.segments[i+len(r.Sources):])
+	l.revision++
+	c.revision = l.revision
+	l.mu.Unlock()
+	for _, source := range r.Sources {
+		if err := l.discard(source.Segment); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// abandon ends the current pass, finished or not, and frees its memory.
+func (c *cleaner) abandon() {
+	if c.pass == nil {
+		return
+	}
+	_ = c.dir.failed(c.pass.Abandon())
+	c.log.mu.Lock()
+	c.log.cleaning = false
+	c.log.mu.Unlock()
+	c.log, c.pass = nil, nil
+}
+
+// cleaningFailed reports an error and has the log tried again later. An error
+// from a log that has changed meanwhile means nothing.
+func (l *Log) cleaningFailed(err error, revision int, now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.revision != revision || kafka.CodeOf(err) == kafka.OperationNotAttempted {
+		return
+	}
+	l.cleanerRetry = min(max(2*l.cleanerRetry, l.store.tuning().CleanerBackoff), longestCleanerRetry)
+	l.cleanerRetryAt = now.Add(l.cleanerRetry)
+	l.logger().Error("Compaction failed, and will be tried again", zap.Duration("in", l.cleanerRetry), zap.Error(l.failed(err)))
+}
+
+// dirt is how much a log would gain from compaction.
+type dirt struct {
+	log      *Log
+	revision int
+	job      compact.Job
+	ratio    float64
+	due      bool
+}
+
+func (l *Log) measureDirt(now time.Time) (dirt, error) {
+	settings := l.Settings()
+	l.mu.Lock()
+	found := dirt{log: l, revision: l.revision, job: compact.Job{
+		Folder: l.folder, Settings: settings, Now: kafka.TimestampOf(now), DirtyFrom: max(l.cleanedTo, l.segments[0].Base),
+	}}
+	// Only sealed segments qualify, which are flushed and hold no undecided transaction.
+	first, limit := l.segmentAt(found.job.DirtyFrom), l.segmentAt(min(l.lastStable(), l.recoveryPoint))
+	if first >= limit || l.writable() != nil || l.move != nil {
+		l.mu.Unlock()
+		return found, nil
+	}
+	views := viewsOf(l.segments[:limit+1])
+	l.mu.Unlock()
+
+	var size, dirty int64
+	for i, view := range views[:limit] {
+		if i >= first {
+			young, overdue, err := compactionLag(view, settings, found.job.Now)
+			if err != nil {
+				return found, err
+			}
+			if young {
+				break
+			}
+			dirty, found.due = dirty+view.Size, found.due || overdue
+		}
+		size += view.Size
+		found.job.Segments, found.job.End = views[:i+1], views[i+1].Base
+	}
+	found.ratio = float64(dirty) / float64(max(size, 1))
+	found.due = dirty > 0 && (found.due || found.ratio > settings.MinCleanableDirtyRatio)
+	return found, nil
+}
+
+// compactionLag says whether a dirty segment is within min.compaction.lag.ms, and
+// whether it is past max.compaction.lag.ms.
+func compactionLag(view segment.View, settings *config.Topic, now kafka.Timestamp) (young, overdue bool, err error) {
+	if settings.MinCompactionLag > 0 {
+		date, err := view.Date()
+		if err != nil || !olderThan(settings.MinCompactionLag, date-1, now) {
+			return true, false, err
+		}
+	}
+	if settings.MaxCompactionLag == config.Forever {
+		return false, false, nil
+	}
+	first, err := view.FirstTimestamp()
+	if err == nil && first < 0 {
+		first, err = view.Date()
+	}
+	return false, olderThan(settings.MaxCompactionLag, first, now), err
+}

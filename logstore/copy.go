@@ -1,0 +1,266 @@
+package logstore
+
+import (
+	"errors"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"klamm/internal/logfile"
+	"klamm/internal/record"
+	"klamm/internal/vfs"
+	"klamm/kafka"
+	"klamm/logstore/internal/disk"
+	"klamm/logstore/internal/segment"
+)
+
+// move is the copy of a log that grows in another directory. It is made file by
+// file, so it ends up the same byte for byte. The log's work guards it.
+//
+// Errors from the target are turned into StorageError where they arise, so that
+// only the source's are left for the log to blame on its own directory.
+type move struct {
+	dir    *directory
+	folder *disk.Folder
+	copies []*segment.Copy // Of the log's first segments, in order.
+	buffer []byte
+
+	// The log's mu guards these.
+	size    int64
+	reached kafka.Offset
+}
+
+// copyStep copies about budget bytes, and switches over if that was the rest.
+func (l *Log) copyStep(m *move, budget int) (int, error) {
+	bytes, err := l.catchUp(m, budget)
+	if err == nil {
+		err = m.sync()
+	}
+	if err != nil || bytes >= budget {
+		return bytes, err
+	}
+	return bytes, l.switchOver(m)
+}
+
+func (l *Log) catchUp(m *move, budget int) (int, error) {
+	l.mu.Lock()
+	err, views, end := l.usable(), viewsOf(l.segments), l.end
+	l.mu.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	bytes, err := m.follow(views, budget)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m.size, m.reached = 0, views[0].Base
+	for i, c := range m.copies {
+		if i == len(views) || views[i].Segment != c.Source {
+			break
+		}
+		next := end
+		if i+1 < len(views) {
+			next = views[i+1].Base
+		}
+		// Offsets are taken as spread evenly over the segment.
+		share := float64(c.Copied[0]+1) / float64(views[i].Size+1)
+		m.size, m.reached = m.size+c.Copied[0], views[i].Base+kafka.Offset(share*float64(next-views[i].Base))
+	}
+	return bytes, err
+}
+
+// follow makes the copy more like the given segments.
+func (m *move) follow(views []segment.View, budget int) (bytes int, err error) {
+	if err := m.dropStale(views); err != nil {
+		return 0, err
+	}
+	for i, view := range views {
+		if i == len(m.copies) || m.copies[i].Source != view.Segment {
+			c, err := view.Segment.StartCopy(m.folder)
+			if err != nil {
+				return bytes, m.dir.failed(err)
+			}
+			m.copies = slices.Insert(m.copies, i, c)
+		}
+		n, err := m.copySegment(m.copies[i], view, budget-bytes)
+		if bytes += n; err != nil || bytes >= budget {
+			return bytes, err
+		}
+		if c := m.copies[i]; i < len(views)-1 && (n > 0 || !c.Sealed) {
+			modified, err := view.ModTime()
+			if err != nil {
+				return bytes, err
+			}
+			if err := m.folder.SetModTime(c.Target.Data.Path(), modified); err != nil {
+				return bytes, m.dir.failed(err)
+			}
+			c.Sealed = true
+		}
+	}
+	return bytes, nil
+}
+
+// dropStale removes the copies of segments that were deleted, compacted or cut.
+func (m *move) dropStale(views []segment.View) (err error) {
+	current := make(map[*segment.Segment]bool, len(views))
+	for _, view := range views {
+		current[view.Segment] = true
+	}
+	m.copies = slices.DeleteFunc(m.copies, func(c *segment.Copy) bool {
+		stale := !current[c.Source] || c.Stale()
+		if stale {
+			err = errors.Join(err, c.Target.Remove())
+		}
+		return stale
+	})
+	return m.dir.failed(err)
+}
+
+func (m *move) copySegment(c *segment.Copy, view segment.View, budget int) (bytes int, err error) {
+	lengths, err := view.Lengths()
+	if err != nil {
+		return 0, err
+	}
+	if m.buffer == nil {
+		m.buffer = make([]byte, record.Bulk)
+	}
+	for i, from := range c.Source.Files() {
+		to := c.Target.Files()[i]
+		for c.Copied[i] < lengths[i] {
+			if bytes >= budget {
+				return bytes, nil
+			}
+			chunk := m.buffer[:min(int64(min(len(m.buffer), budget-bytes)), lengths[i]-c.Copied[i])]
+			if _, err := from.ReadAt(chunk, c.Copied[i]); err != nil {
+				return bytes, err
+			}
+			if err := to.Write(chunk, c.Copied[i]); err != nil {
+				return bytes, m.dir.failed(err)
+			}
+			c.Copied[i], bytes = c.Copied[i]+int64(len(chunk)), bytes+len(chunk)
+		}
+		if from.Exists() {
+			if err := to.Create(); err != nil {
+				return bytes, m.dir.failed(err)
+			}
+		}
+	}
+	return bytes, nil
+}
+
+func (m *move) sync() error {
+	for _, c := range m.copies {
+		if err := c.Target.Sync(); err != nil {
+			return m.dir.failed(err)
+		}
+		c.Target.Rest()
+	}
+	return nil
+}
+
+// switchOver makes the copy the log. Holding work keeps the source from being
+// synced any further, so the copy first becomes as durable as the source. Appends
+// then wait only while the last few of them are copied.
+//
+// At no time do both folders have the partition's own name, which would stop a
+// start. If neither has, the start promotes the copy.
+func (l *Log) switchOver(m *move) error {
+	source, old := l.dir, l.folder
+	m.dir.add(l)
+	snapshots, err := l.prepareSwitch(m)
+	if err == nil {
+		err = l.locked(func() error { return l.adoptCopy(m, snapshots) })
+	}
+	if err != nil {
+		m.dir.remove(l)
+		return err
+	}
+	l.setMove(nil)
+	source.remove(l)
+
+	if err := source.disk.SyncDir(source.path); err != nil {
+		// The old folder may get its name back, so the new one must keep its own.
+		return source.takeOffline(err)
+	}
+	err = m.folder.MoveTo(filepath.Join(m.dir.path, l.partition.String()))
+	if err == nil {
+		err = m.dir.disk.SyncDir(m.dir.path)
+	}
+	if err != nil {
+		return m.dir.takeOffline(err)
+	}
+	source.removeLater(old.Path(""), l.Settings().FileDeleteDelay)
+	l.logger().Info("Moved the log", zap.String("from", source.path), zap.String("to", m.dir.path))
+	return nil
+}
+
+// prepareSwitch makes the copy a whole, durable log, and returns its snapshots.
+func (l *Log) prepareSwitch(m *move) ([]kafka.Offset, error) {
+	l.mu.Lock()
+	id, epochs, snapshots := l.id, l.epochs.Encode(), slices.Clone(l.snapshots)
+	l.mu.Unlock()
+
+	// An earlier try may have left snapshots that are no longer true.
+	files, err := listFolder(m.folder)
+	if err == nil {
+		err = files.remove(func(n logfile.Name) bool { return n.Kind == logfile.Snapshot })
+	}
+	if err == nil {
+		err = vfs.Replace(m.folder, m.folder.Path(logfile.LeaderEpochs), epochs)
+	}
+	if err == nil && !id.IsZero() {
+		err = vfs.Replace(m.folder, m.folder.Path(logfile.PartitionMetadata), logfile.EncodeTopicID(id))
+	}
+	if err != nil {
+		return nil, m.dir.failed(err)
+	}
+	if err := l.copySnapshots(m, snapshots, vfs.Replace); err != nil {
+		return nil, err
+	}
+	if err := m.folder.Sync(); err != nil {
+		return nil, m.dir.failed(err)
+	}
+	if err := errors.Join(m.dir.save(allCheckpoints...), m.dir.disk.SyncDir(m.dir.path)); err != nil {
+		return nil, m.dir.failed(err)
+	}
+	_, err = l.catchUp(m, math.MaxInt)
+	return snapshots, err
+}
+
+func (l *Log) copySnapshots(m *move, offsets []kafka.Offset, write func(vfs.FS, string, []byte) error) error {
+	for _, offset := range offsets {
+		path := l.snapshotPath(offset)
+		content, err := vfs.ReadFile(l.folder, path)
+		if err != nil {
+			return err
+		}
+		if err := write(m.folder, m.folder.Path(filepath.Base(path)), content); err != nil {
+			return m.dir.failed(err)
+		}
+	}
+	return nil
+}
+
+// adoptCopy copies the very last bytes, and has the log use the copy from now on.
+func (l *Log) adoptCopy(m *move, copiedSnapshots []kafka.Offset) error {
+	if _, err := m.follow(viewsOf(l.segments), math.MaxInt); err != nil {
+		return err
+	}
+	if err := l.copySnapshots(m, l.snapshots[len(copiedSnapshots):], vfs.WriteFile); err != nil {
+		return err
+	}
+	if err := l.folder.MoveTo(l.dir.folderPath(l.partition, logfile.Doomed)); err != nil {
+		return err
+	}
+	l.segments = make([]*segment.Segment, len(m.copies))
+	for i, c := range m.copies {
+		l.segments[i] = c.Adopt()
+		c.Source.Retire()
+	}
+	l.dir, l.folder = m.dir, m.folder
+	l.revision++
+	l.folderUnsynced, l.namesUnsynced = false, true
+	return nil
+}

@@ -1,0 +1,272 @@
+package logstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"path/filepath"
+
+	"klamm/internal/logfile"
+	"klamm/internal/record"
+	"klamm/internal/vfs"
+	"klamm/kafka"
+)
+
+// Problem is something wrong in a log directory.
+type Problem struct {
+	Path    string
+	Message string
+	// Harmless is set if a broker starts and serves all its data in spite of it.
+	Harmless bool
+}
+
+func (p Problem) String() string { return p.Path + ": " + p.Message }
+
+// Inspection is what Inspect found.
+type Inspection struct {
+	Identity       Identity
+	Logs, Segments int
+	Bytes          int64
+	Problems       []Problem
+}
+
+// Inspect reads every batch and index in the directories and lists all problems.
+// It changes nothing and takes no lock. Beside a running broker it may therefore
+// see files vanish, and appends that look like torn tails. It stops early if ctx ends.
+func Inspect(ctx context.Context, fsys vfs.FS, paths []string) Inspection {
+	in := inspector{fs: fsys, stopped: ctx.Err, homes: map[kafka.TopicPartition]string{}}
+	in.Identity.BrokerID = kafka.NoBroker
+	for _, path := range paths {
+		in.directory(path)
+	}
+	return in.Inspection
+}
+
+type inspector struct {
+	Inspection
+
+	fs      vfs.FS
+	stopped func() error
+	homes   map[kafka.TopicPartition]string
+}
+
+func (in *inspector) fault(path, format string, args ...any) {
+	in.Problems = append(in.Problems, Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+func (in *inspector) blemish(path, format string, args ...any) {
+	in.Problems = append(in.Problems, Problem{Path: path, Message: fmt.Sprintf(format, args...), Harmless: true})
+}
+
+// read returns a file's content, and reports any error but its absence.
+func (in *inspector) read(path string) ([]byte, bool) {
+	content, err := vfs.ReadFile(in.fs, path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		in.fault(path, "cannot be read: %v", err)
+	}
+	return content, err == nil
+}
+
+func (in *inspector) directory(path string) {
+	entries, err := in.fs.List(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		in.blemish(path, "does not exist; the broker will create it")
+		return
+	} else if err != nil {
+		in.fault(path, "cannot be read: %v", err)
+		return
+	}
+	in.meta(filepath.Join(path, logfile.Meta))
+	trusted := in.checkpoints(path)
+	_, clean := in.read(filepath.Join(path, logfile.CleanShutdown))
+	for _, entry := range entries {
+		folder := filepath.Join(path, entry.Name)
+		switch tp, role, ok := logfile.ParseFolder(entry.Name); {
+		case !entry.IsDir || ok && role != logfile.Current:
+		case !ok:
+			in.blemish(folder, "is not named for a partition; Klamm ignores it, and Kafka may refuse to start")
+		default:
+			if home, twice := in.homes[tp]; twice {
+				in.fault(folder, "%v is also in %s; remove the copy that is out of date", tp, home)
+			}
+			in.homes[tp] = path
+			recoveryPoint, known := trusted[tp]
+			if !known && clean {
+				recoveryPoint = everything
+			}
+			in.log(folder, recoveryPoint)
+		}
+	}
+}
+
+func (in *inspector) meta(path string) {
+	text, ok := in.read(path)
+	if !ok {
+		return
+	}
+	_, identity, err := parseMeta(text)
+	if err == nil {
+		err = in.Identity.merge(identity)
+	}
+	if err != nil {
+		in.fault(path, "%v", err)
+	}
+}
+
+// checkpoints returns the recovery points.
+func (in *inspector) checkpoints(dir string) (trusted logfile.Offsets) {
+	for _, c := range allCheckpoints {
+		path := filepath.Join(dir, checkpointFiles[c])
+		text, _ := in.read(path)
+		switch offsets, err := logfile.DecodeOffsets(text); {
+		case err != nil && c.dispensable():
+			in.blemish(path, "is malformed, and will be ignored: %v", err)
+		case err != nil:
+			in.fault(path, "is malformed: %v", err)
+		case c == recoveryPoints:
+			trusted = offsets
+		}
+	}
+	return trusted
+}
+
+func (in *inspector) log(folder string, trusted kafka.Offset) {
+	in.Logs++
+	entries, err := in.fs.List(folder)
+	if err != nil {
+		in.fault(folder, "cannot be read: %v", err)
+		return
+	}
+	var end kafka.Offset
+	before := len(in.Problems)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name)
+		switch name, ok := logfile.ParseName(entry.Name); {
+		case in.stopped() != nil:
+			return
+		case entry.IsDir:
+		case !ok:
+			in.metadata(path, trusted)
+		case name.Stage == logfile.Live && name.Kind == logfile.Log:
+			end = in.segment(path, name.Offset, end, trusted)
+		case name.Stage == logfile.Live && name.Kind == logfile.Snapshot:
+			if content, ok := in.read(path); ok {
+				if _, err := logfile.DecodeSnapshot(content); err != nil {
+					in.blemish(path, "%v; the broker will do without it", err)
+				}
+			}
+		}
+	}
+	if end < trusted && trusted != everything && len(in.Problems) == before {
+		in.fault(folder, "ends at offset %d, but was synced up to %d; files were removed or cut", end, trusted)
+	}
+}
+
+func (in *inspector) metadata(path string, trusted kafka.Offset) {
+	switch filepath.Base(path) {
+	case logfile.PartitionMetadata:
+		text, _ := in.read(path)
+		if _, err := logfile.DecodeTopicID(text); err != nil && len(text) > 0 && trusted > 0 {
+			in.fault(path, "is malformed: %v", err)
+		}
+	case logfile.LeaderEpochs:
+		text, _ := in.read(path)
+		if _, err := logfile.DecodeEpochs(text); err != nil {
+			in.blemish(path, "is malformed, and will be rebuilt: %v", err)
+		}
+	}
+}
+
+// segment checks one segment, and returns the offset at which it ends.
+func (in *inspector) segment(path string, base, previousEnd, trusted kafka.Offset) kafka.Offset {
+	in.Segments++
+	if base < previousEnd {
+		in.fault(path, "overlaps the segment before it, which ends at offset %d", previousEnd)
+	}
+	info, err := in.fs.Stat(path)
+	var file vfs.File
+	if err == nil {
+		file, err = in.fs.Open(path, vfs.ReadOnly)
+	}
+	if err != nil {
+		in.fault(path, "cannot be read: %v", err)
+		return base
+	}
+	defer func() { _ = file.Close() }()
+	in.Bytes += info.Size
+
+	indexes := in.indexes(path, base, base < trusted && info.Size > 0)
+	end, scan := base, record.Scan(file, 0, info.Size, record.Bulk)
+	for in.stopped() == nil && scan.Next() {
+		if scan.Last < end || scan.Last-base > math.MaxInt32 {
+			scan.Reject(fmt.Errorf("the batch ends at offset %d, which is out of order", scan.Last))
+		} else if scan.Batch() != nil {
+			indexes.pass(scan)
+			end = scan.Last + 1
+		}
+	}
+	err = scan.Close()
+	switch _, bad := errors.AsType[*record.BadBatch](err); {
+	case bad && end >= trusted:
+		in.blemish(path, "has a torn tail from offset %d, which the broker will cut: %v", end, err)
+	case bad:
+		in.fault(path, "is damaged from offset %d: %v", end, err)
+	case err != nil:
+		in.fault(path, "cannot be read: %v", err)
+	case in.stopped() == nil:
+		indexes.report(in, trusted)
+	}
+	return end
+}
+
+// indexCheck matches a segment's index entries with its batches as they pass.
+type indexCheck struct {
+	base                 kafka.Offset
+	offsetPath, timePath string
+	offsets, times       []byte // The entries not yet matched.
+}
+
+func (in *inspector) indexes(logPath string, base kafka.Offset, needed bool) *indexCheck {
+	read := func(kind logfile.Kind) (string, []byte) {
+		path := filepath.Join(filepath.Dir(logPath), logfile.Name{Offset: base, Kind: kind}.String())
+		content, ok := in.read(path)
+		if !ok && needed {
+			in.blemish(path, "is missing, and will be rebuilt")
+		}
+		return path, content
+	}
+	c := &indexCheck{base: base}
+	c.offsetPath, c.offsets = read(logfile.OffsetIndex)
+	c.timePath, c.times = read(logfile.TimeIndex)
+	return c
+}
+
+func (c *indexCheck) pass(batch *record.Scanner) {
+	if len(c.offsets) >= logfile.OffsetEntrySize {
+		if e := logfile.DecodeOffsetEntry(c.offsets, c.base); e.Position == batch.Position && e.Offset >= batch.Last {
+			c.offsets = c.offsets[logfile.OffsetEntrySize:]
+		}
+	}
+	if len(c.times) >= logfile.TimeEntrySize {
+		if e := logfile.DecodeTimeEntry(c.times, c.base); e.Offset <= batch.Last && e.Timestamp == batch.MaxTimestamp {
+			c.times = c.times[logfile.TimeEntrySize:]
+		}
+	}
+}
+
+// report names the first entry of each index that is trusted and matched no batch.
+func (c *indexCheck) report(in *inspector, trusted kafka.Offset) {
+	const advice = "the entry for offset %d matches no batch; remove the file while the broker is stopped, to have it rebuilt"
+	if len(c.offsets) >= logfile.OffsetEntrySize && !logfile.IsPadding(c.offsets[:logfile.OffsetEntrySize]) {
+		if e := logfile.DecodeOffsetEntry(c.offsets, c.base); e.Offset < trusted {
+			in.blemish(c.offsetPath, advice, e.Offset)
+		}
+	}
+	if len(c.times) >= logfile.TimeEntrySize && !logfile.IsPadding(c.times[:logfile.TimeEntrySize]) {
+		if e := logfile.DecodeTimeEntry(c.times, c.base); e.Offset < trusted {
+			in.fault(c.timePath, advice, e.Offset)
+		}
+	}
+}
