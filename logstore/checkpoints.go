@@ -42,7 +42,7 @@ func (c checkpoint) entry(l *Log) (kafka.Offset, bool) {
 	case recoveryPoints:
 		return l.recoveryPoint, true
 	case startOffsets:
-		return l.start, l.start > l.segments[0].Base
+		return l.start, l.start > l.segments[0].Base || l.mayResurface
 	case highWatermarks:
 		return l.highWatermark, true
 	default:
@@ -111,13 +111,21 @@ func (d *directory) save(which ...checkpoint) error {
 	return d.saveLocked(which)
 }
 
-// saveIfAbove saves the checkpoints if one of them has a partition above an offset.
-func (d *directory) saveIfAbove(tp kafka.TopicPartition, offset kafka.Offset, which ...checkpoint) error {
+// saveIf saves a checkpoint if what it says about a partition will not do.
+func (d *directory) saveIf(c checkpoint, tp kafka.TopicPartition, wrong func(saved kafka.Offset) bool) error {
 	d.checkpoints.mu.Lock()
 	defer d.checkpoints.mu.Unlock()
+	if !wrong(d.checkpoints.saved[c][tp]) {
+		return nil
+	}
+	return d.saveLocked([]checkpoint{c})
+}
+
+// saveIfAbove saves those of the checkpoints that have a partition above an offset.
+func (d *directory) saveIfAbove(tp kafka.TopicPartition, offset kafka.Offset, which ...checkpoint) error {
 	for _, c := range which {
-		if d.checkpoints.saved[c][tp] > offset {
-			return d.saveLocked(which)
+		if err := d.saveIf(c, tp, func(saved kafka.Offset) bool { return saved > offset }); err != nil {
+			return err
 		}
 	}
 	return nil

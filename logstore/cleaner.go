@@ -26,7 +26,7 @@ type cleaner struct {
 	throttle throttle
 	lastLook time.Time // When it last found nothing to do.
 	log      *Log
-	dir *directory // Where the pass writes.
+	dir      *directory // Where the pass writes.
 	pass     *compact.Pass
 	revision int // Of the log, as the pass knows it.
 	began    time.Time

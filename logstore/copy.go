@@ -164,8 +164,8 @@ func (m *move) sync() error {
 // synced any further, so the copy first becomes as durable as the source. Appends
 // then wait only while the last few of them are copied.
 //
-// At no time do both folders have the partition's own name, which would stop a
-// start. If neither has, the start promotes the copy.
+// The old folder durably gives up the partition's name before the new one takes
+// it. If a crash leaves neither with it, the next start promotes the copy.
 func (l *Log) switchOver(m *move) error {
 	source, old := l.dir, l.folder
 	m.dir.add(l)
@@ -180,10 +180,9 @@ func (l *Log) switchOver(m *move) error {
 	l.setMove(nil)
 	source.remove(l)
 
-	if err := source.disk.SyncDir(source.path); err != nil {
-		// The old folder may get its name back, so the new one must keep its own.
-		return source.takeOffline(err)
-	}
+	// If this fails the old folder may get its name back. A start that finds the
+	// partition twice stops and says so, which is better than taking the old one.
+	_ = source.failed(source.disk.SyncDir(source.path))
 	err = m.folder.MoveTo(filepath.Join(m.dir.path, l.partition.String()))
 	if err == nil {
 		err = m.dir.disk.SyncDir(m.dir.path)

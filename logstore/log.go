@@ -36,7 +36,7 @@ type Log struct {
 	dir    *directory
 	folder *disk.Folder
 	closed bool
-	move *move // The copy in another directory that is to replace the log, if any.
+	move   *move // The copy in another directory that is to replace the log, if any.
 
 	id       kafka.TopicID
 	segments []*segment.Segment // By base offset. Never empty; the last takes appends.

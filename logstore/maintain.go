@@ -16,7 +16,7 @@ const (
 	// spaceCheckInterval is how often a directory measures its free space, besides
 	// after every few megabytes of a log. A full one looks more often.
 	spaceCheckInterval = 5 * time.Second
-	fullCheckInterval = time.Second
+	fullCheckInterval  = time.Second
 	// sweepInterval is how long a file stays open unused, at least.
 	sweepInterval = time.Minute
 
@@ -139,7 +139,7 @@ type chores struct {
 
 	// Only maintain touches these.
 	retention, expiry, stale, space periodic
-	checkpoints [len(checkpointFiles)]periodic
+	checkpoints                     [len(checkpointFiles)]periodic
 
 	mu       sync.Mutex // No other lock is taken under it.
 	flushes  []*Log     // Logs that have rolled.

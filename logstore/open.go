@@ -57,7 +57,7 @@ func newStore(options Options) *Store {
 		options: options, logger: cmp.Or(options.Logger, zap.NewNop()), now: options.Now,
 		pool: disk.NewPool(cmp.Or(options.MaxOpenFiles, vfs.OpenFileLimit()/2)),
 		logs: map[kafka.TopicPartition]*Log{}, news: news{wake: newSignal()},
-cleaner: cleaner{wake: newSignal()}, mover: mover{wake: newSignal()},
+		cleaner: cleaner{wake: newSignal()}, mover: mover{wake: newSignal()},
 	}
 	if s.now == nil {
 		s.now = time.Now
@@ -194,9 +194,7 @@ func (d *directory) finishLoading() error {
 		}
 	}
 	d.measure()
-	if !d.stoppedCleanly {
-		return nil
-	}
+	// The sync also covers what a killed broker renamed here and did not sync.
 	if err := d.disk.Remove(filepath.Join(d.path, logfile.CleanShutdown)); err != nil {
 		return err
 	}

@@ -49,29 +49,9 @@ type Tuning struct {
 	CleanerBufferBytes              int64
 	CleanerBytesPerSecond           float64 // By default there is no limit.
 	MoveBytesPerSecond              float64 // By default there is no limit.
-	// ReserveBytes is the free space below which a directory takes no records, but
-	// never more than a twentieth of its disk. Negative means none.
+	// ReserveBytes is the free space below which a directory takes no records. The
+	// default is 256 MiB, or a twentieth of a smaller disk. Negative means none.
 	ReserveBytes int64
-}
-
-// TuningOf returns the tuning that a broker's settings ask for.
-func TuningOf(b *config.Broker) Tuning {
-	// A setting of 0 must neither mean the default nor make a loop spin.
-	atLeast := func(d time.Duration) time.Duration { return max(d, 10*time.Millisecond) }
-	return Tuning{
-		HighWatermarkCheckpointInterval: atLeast(b.HighWatermarkCheckpointInterval),
-		RecoveryPointCheckpointInterval: atLeast(b.RecoveryPointCheckpointInterval),
-		StartOffsetCheckpointInterval:   atLeast(b.StartOffsetCheckpointInterval),
-		RetentionCheckInterval:          atLeast(b.RetentionCheckInterval),
-		ProducerExpiry:                  b.ProducerIDExpiration,
-		ProducerExpiryInterval:          atLeast(b.ProducerIDExpirationCheckInterval),
-		CleanerDisabled:                 !b.CleanerEnable,
-		CleanerBackoff:                  atLeast(b.CleanerBackoff),
-		CleanerBufferBytes:              b.CleanerDedupeBufferBytes,
-		CleanerBytesPerSecond:           b.CleanerMaxBytesPerSecond,
-		MoveBytesPerSecond:              float64(b.AlterLogDirsThrottledRate),
-		ReserveBytes:                    cmp.Or(b.LogDirReservedBytes, -1),
-	}
 }
 
 func (t Tuning) withDefaults() *Tuning {
@@ -83,11 +63,12 @@ func (t Tuning) withDefaults() *Tuning {
 	t.ProducerExpiryInterval = cmp.Or(t.ProducerExpiryInterval, 10*time.Minute)
 	t.CleanerBackoff = cmp.Or(t.CleanerBackoff, 15*time.Second)
 	t.CleanerBufferBytes = cmp.Or(t.CleanerBufferBytes, 128<<20)
-	t.ReserveBytes = cmp.Or(t.ReserveBytes, 256<<20)
 	return &t
 }
 
-func (t *Tuning) reserve(diskSize int64) int64 { return max(0, min(t.ReserveBytes, diskSize/20)) }
+func (t *Tuning) reserve(diskSize int64) int64 {
+	return max(0, cmp.Or(t.ReserveBytes, min(256<<20, diskSize/20)))
+}
 
 func (t *Tuning) checkpointInterval(c checkpoint) time.Duration {
 	switch c {

@@ -15,7 +15,6 @@ import (
 	"klamm/internal/vfs"
 	"klamm/kafka"
 	"klamm/logstore/internal/epoch"
-	"klamm/logstore/internal/producer"
 	"klamm/logstore/internal/segment"
 )
 
@@ -289,15 +288,15 @@ func (r *recovery) settle(start kafka.Offset) error {
 	r.epochs.DropFrom(r.end + 1)
 	r.epochs.DropBefore(r.start)
 	r.setHighWatermark(r.highWatermark)
+	r.folderUnsynced = r.trusted == 0 && !r.dir.stoppedCleanly
 	if r.recoveryPoint < r.end {
-		r.folderUnsynced, r.namesUnsynced = r.trusted == 0, true
-		r.unflushedSince = now
+		r.namesUnsynced, r.unflushedSince = true, now
 		r.dir.requestFlush(r.Log)
 	} else if r.end > 0 && !slices.Contains(r.snapshots, r.end) {
 		r.namesUnsynced = true // So that a clean stop leaves the snapshot that Kafka relies on.
 	}
 	if r.start > r.end { // The records that were lost had all been deleted.
-		return r.shorten(shortening{end: r.start, producers: new(producer.State)}, r.discard)
+		return r.shorten(restartAt(r.start), r.discard)
 	}
 	return nil
 }

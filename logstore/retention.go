@@ -28,13 +28,11 @@ func (l *Log) applyRetention(now time.Time) error {
 		return l.report(err)
 	}
 
-	var expired []*segment.Segment
 	err = l.locked(func() error {
 		if count == len(views) && l.end != rules.end {
 			count-- // The active segment has had an append since it was judged.
 		} else if count == len(views) {
-			// An empty segment keeps the log's end. Its name must be durable first.
-			return l.roll(l.end, now)
+			return l.roll(l.end, now) // An empty segment keeps the log's end.
 		}
 		return nil
 	})
@@ -45,22 +43,35 @@ func (l *Log) applyRetention(now time.Time) error {
 	if err := l.flush(rolledSegments); err != nil && !l.dir.full.Load() {
 		return err
 	}
-	err = l.locked(func() error {
-		expired, l.segments = l.segments[:count], slices.Clone(l.segments[count:])
-		l.revision++
-		l.advanceStart(l.segments[0].Base)
-		if l.damage != nil && l.damage.Offset < l.segments[0].Base {
-			l.damage = nil
-		}
-		l.logger().Info("Deleting expired segments", zap.Int("segments", count), zap.Int64("start", int64(l.start)))
-		return l.dropSnapshots(func(offset kafka.Offset) bool { return offset < l.segments[0].Base })
-	})
+	return l.deleteOldest(count)
+}
+
+// deleteOldest removes segments from the front of the log. It needs work.
+func (l *Log) deleteOldest(count int) error {
+	l.mu.Lock()
+	expired, base := l.segments[:count], l.segments[count].Base
+	l.segments, l.mayResurface = slices.Clone(l.segments[count:]), true
+	l.revision++
+	l.advanceStart(base)
+	if l.damage != nil && l.damage.Offset < base {
+		l.damage = nil
+	}
+	l.mu.Unlock()
+
+	l.logger().Info("Deleting expired segments", zap.Int("segments", count), zap.Int64("below", int64(base)))
 	for _, s := range expired {
 		if err := l.discard(s); err != nil {
 			return l.dir.takeOffline(err)
 		}
 	}
-	return err
+	if err := l.folder.Sync(); err != nil {
+		return l.report(err)
+	}
+	// Only now, since recovery of a segment starts from the snapshot before it.
+	return l.locked(func() error {
+		l.mayResurface = false
+		return l.dropSnapshots(func(offset kafka.Offset) bool { return offset < base })
+	})
 }
 
 // retention decides which segments of a log have expired.

@@ -1,7 +1,6 @@
 package logstore
 
 import (
-	"math"
 	"slices"
 
 	"klamm/kafka"
@@ -28,29 +27,41 @@ func (l *Log) FindTime(t kafka.Timestamp) (found Found, ok bool, err error) {
 // FindMaxTime returns the first record that has the largest timestamp.
 func (l *Log) FindMaxTime() (found Found, ok bool, err error) {
 	err = l.inspect(func(views []segment.View, start, _ kafka.Offset) (err error) {
-		largest := kafka.Timestamp(0)
-		for _, view := range views {
-			latest, err := view.Latest()
-			if err != nil {
-				return err
-			}
-			if latest.Offset >= start {
-				largest = max(largest, latest.Timestamp)
-			}
-		}
-		// The segment that holds the start may have had its largest below it. Its
-		// other records can only be compared one by one.
-		for ok = false; ; largest = found.Timestamp + 1 {
-			later, exists, err := findTime(views, largest, start)
-			if !exists {
-				return err
-			}
-			if found, ok, start = later, true, later.Offset+1; found.Timestamp == math.MaxInt64 {
-				return nil
-			}
-		}
+		found, ok, err = findMaxTime(views, start)
+		return err
 	})
 	return found, ok && err == nil, err
+}
+
+func findMaxTime(views []segment.View, from kafka.Offset) (found Found, ok bool, err error) {
+	var largest, largestVisible kafka.Timestamp
+	for _, view := range views {
+		latest, err := view.Latest()
+		if err != nil {
+			return found, false, err
+		}
+		if largest = max(largest, latest.Timestamp); view.Base >= from {
+			largestVisible = max(largestVisible, latest.Timestamp)
+		}
+	}
+	if found, ok, err = findTime(views, largest, from); ok || err != nil {
+		return found, ok, err
+	}
+	// That record lies below the start, and the indexes say nothing of the second
+	// latest. It is found by halving the range of times.
+	for low, high := largestVisible, largest; low < high; {
+		middle := low + (high-low)/2
+		later, exists, err := findTime(views, middle, from)
+		if err != nil {
+			return found, false, err
+		}
+		if exists {
+			found, ok, low = later, true, later.Timestamp+1
+		} else {
+			high = middle
+		}
+	}
+	return found, ok, nil
 }
 
 func findTime(views []segment.View, t kafka.Timestamp, from kafka.Offset) (Found, bool, error) {

@@ -49,7 +49,7 @@ type Store struct {
 	pool    *disk.Pool
 	news    news
 	cleaner cleaner
-	mover mover
+	mover   mover
 	folders atomic.Int64 // Makes folder names unique.
 
 	// changing serialises creating, deleting and reconfiguring logs. It is taken

@@ -29,6 +29,7 @@ type syncState struct {
 
 	folderUnsynced bool // The folder's own name, and partition.metadata.
 	namesUnsynced  bool // The names in the folder.
+	mayResurface   bool // A crash could bring back segments that retention has deleted.
 }
 
 // Durable returns the offset up to which this replica may count as having the
@@ -110,7 +111,8 @@ type syncPlan struct {
 	upTo          kafka.Offset
 	segments      []*segment.Segment
 	snapshots     []kafka.Offset
-	epochs        []byte // Nil if they are saved.
+	epochs        []byte       // Nil if they are saved.
+	start         kafka.Offset // If it lies within a segment.
 	folder, names bool
 	hasID         bool
 	flushes       bool // The recovery point may rise to upTo.
@@ -210,6 +212,9 @@ func (l *Log) planFlush(scope flushScope) (plan syncPlan, err error) {
 		}
 		if l.epochs.Unsaved {
 			plan.epochs, l.epochs.Unsaved = l.epochs.Encode(), false
+			if l.start > l.segments[0].Base {
+				plan.start = l.start
+			}
 		}
 		return nil
 	})
@@ -229,6 +234,10 @@ func (l *Log) carryOut(plan syncPlan) error {
 		}
 	}
 	if plan.epochs != nil {
+		// The epochs reach back only to the start, so no crash may lower that again.
+		if err := l.dir.saveIf(startOffsets, l.partition, func(saved kafka.Offset) bool { return saved < plan.start }); err != nil {
+			return err
+		}
 		if err := vfs.Replace(l.folder, l.folder.Path(logfile.LeaderEpochs), plan.epochs); err != nil {
 			return err
 		}

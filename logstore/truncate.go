@@ -35,7 +35,7 @@ func (l *Log) RestartAt(offset kafka.Offset) error {
 	if err := l.locked(l.writable); err != nil {
 		return err
 	}
-	return l.shorten(shortening{end: max(offset, 0), producers: new(producer.State)}, l.discard)
+	return l.shorten(restartAt(max(offset, 0)), l.discard)
 }
 
 // shortening is the log that a truncation leaves.
@@ -44,6 +44,11 @@ type shortening struct {
 	keep      int             // How many segments stay.
 	cut       *segment.Cut    // Where the last of them ends, unless it stays whole.
 	producers *producer.State // Nil if they stay as they are.
+	forgets   bool            // What went before is no longer this log's history.
+}
+
+func restartAt(offset kafka.Offset) shortening {
+	return shortening{end: offset, producers: new(producer.State), forgets: true}
 }
 
 func (l *Log) truncate(offset kafka.Offset, dispose func(*segment.Segment) error) error {
@@ -63,7 +68,7 @@ func (l *Log) planTruncation(offset kafka.Offset) (shortening, error) {
 
 	last := views[len(views)-1]
 	if offset < last.Base {
-		return shortening{end: offset, producers: new(producer.State)}, nil
+		return restartAt(offset), nil
 	}
 	cut, err := last.PlanCut(offset)
 	if err != nil {
@@ -83,12 +88,16 @@ func (l *Log) planTruncation(offset kafka.Offset) (shortening, error) {
 // shorten carries out a truncation. After a crash at any point the log is a
 // prefix of what it was, and once shorten returns the removed batches stay away.
 func (l *Log) shorten(plan shortening, dispose func(*segment.Segment) error) error {
+	trusted := plan.end
+	if plan.cut != nil {
+		trusted-- // Until the cut is synced, recovery must read the end of that segment.
+	}
 	l.mu.Lock()
 	oldEnd := l.end
-	l.recoveryPoint = min(l.recoveryPoint, plan.end)
+	l.recoveryPoint = min(l.recoveryPoint, trusted)
 	l.mu.Unlock()
 	// Otherwise a torn append after the cut would pass for damage, or go unseen.
-	if err := l.dir.saveIfAbove(l.partition, plan.end, recoveryPoints); err != nil {
+	if err := l.dir.saveIfAbove(l.partition, trusted, recoveryPoints); err != nil {
 		return l.report(err)
 	}
 	l.mu.Lock()
@@ -128,7 +137,6 @@ func (l *Log) applyShortening(plan shortening, dispose func(*segment.Segment) er
 		if err := last.TrimData(); err != nil {
 			return err
 		}
-		l.recoveryPoint = min(l.recoveryPoint, plan.end-1) // So that the flush covers this segment.
 	}
 	// A socket may still refer to the pages of the bytes that were cut. Later
 	// batches therefore go to a new file, and never into their place.
@@ -154,7 +162,7 @@ func (l *Log) applyShortening(plan shortening, dispose func(*segment.Segment) er
 	if l.damage != nil && l.damage.Offset >= plan.end {
 		l.damage = nil
 	}
-	return l.dropSnapshots(func(offset kafka.Offset) bool { return plan.keep == 0 && plan.producers != nil })
+	return l.dropSnapshots(func(offset kafka.Offset) bool { return offset < l.segments[0].Base || plan.forgets })
 }
 
 // discard takes a segment's files out of the log. Readers that hold them go on,

@@ -68,7 +68,7 @@ func servedAPIs() []api {
 		leaderAndISRAPI, stopReplicaAPI, updateMetadataAPI, controlledShutdownAPI,
 		apiVersionsAPI, createTopicsAPI, deleteTopicsAPI, deleteRecordsAPI,
 		initProducerIDAPI, offsetForLeaderEpochAPI, describeConfigsAPI, alterConfigsAPI,
-		createPartitionsAPI, electLeadersAPI,
+		alterReplicaLogDirsAPI, describeLogDirsAPI, createPartitionsAPI, electLeadersAPI,
 		incrementalAlterConfigsAPI, alterPartitionReassignmentsAPI, listPartitionReassignmentsAPI,
 		alterPartitionAPI, describeClusterAPI, allocateProducerIDsAPI,
 	}

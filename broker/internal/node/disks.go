@@ -53,7 +53,11 @@ func (n *Node) logOptions() logstore.Options {
 
 func tuningOf(broker *config.Broker) logstore.Tuning {
 	tuning := logstore.Tuning{
-		CheckpointInterval:     min(broker.HighWatermarkCheckpointInterval, broker.RecoveryPointCheckpointInterval, broker.StartOffsetCheckpointInterval),
+		// To the store, 0 means the default.
+		HighWatermarkCheckpointInterval: max(broker.HighWatermarkCheckpointInterval, time.Millisecond),
+		RecoveryPointCheckpointInterval: max(broker.RecoveryPointCheckpointInterval, time.Millisecond),
+		StartOffsetCheckpointInterval:   max(broker.StartOffsetCheckpointInterval, time.Millisecond),
+
 		RetentionCheckInterval: broker.RetentionCheckInterval,
 		ProducerExpiry:         broker.ProducerIDExpiration,
 		ProducerExpiryInterval: broker.ProducerIDExpirationCheckInterval,

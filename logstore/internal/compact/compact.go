@@ -8,8 +8,8 @@
 package compact
 
 import (
-	"errors"
 	"math"
+	"time"
 
 	"klamm/config"
 	"klamm/internal/logfile"
@@ -60,7 +60,11 @@ type Pass struct {
 	buffer        []byte
 	builder       record.Builder
 	inTransaction map[kafka.ProducerID]bool // A batch of the producer's awaits its marker.
-	legacyExpired bool                      // The old-format tombstones of this segment may go.
+
+	// The old formats have no place for a horizon. Their tombstones go when their
+	// file is delete.retention.ms older than the last clean one.
+	lastClean     time.Time
+	legacyExpired bool // For the segment being read.
 }
 
 // Start begins a pass. It must be run until Done, or abandoned.
@@ -175,6 +179,9 @@ func (p *Pass) mapKeys(budget int) (bytes int, err error) {
 			p.moveTo(0)
 		}
 	}
+	if i := p.firstDirty(); i > 0 && err == nil && !p.mapping {
+		p.lastClean, err = p.Segments[i-1].ModTime()
+	}
 	return bytes, err
 }
 
@@ -216,9 +223,11 @@ func (p *Pass) startGroup() (err error) {
 
 func (p *Pass) copyBatches(budget int) (bytes int, err error) {
 	if p.place.Position == 0 {
-		if p.legacyExpired, err = p.legacyTombstonesExpired(p.Segments[p.at]); err != nil {
+		written, err := p.Segments[p.at].ModTime()
+		if err != nil {
 			return 0, err
 		}
+		p.legacyExpired = p.lastClean.Sub(written) >= p.Settings.DeleteRetention
 	}
 	bytes, err = p.read(min(budget, record.Bulk*4), func(h *record.Header, b record.Batch) (bool, error) {
 		kept, err := p.filter(h, b)
@@ -242,19 +251,6 @@ func (p *Pass) copyBatches(budget int) (bytes int, err error) {
 	}
 	p.buffer = p.buffer[:0]
 	return bytes, nil
-}
-
-// legacyTombstonesExpired applies the rule of the old formats, which have no place
-// for a horizon: a tombstone goes when its file is delete.retention.ms older than
-// the last clean one.
-func (p *Pass) legacyTombstonesExpired(view segment.View) (bool, error) {
-	lastClean := p.firstDirty() - 1
-	if lastClean < 0 {
-		return false, nil
-	}
-	clean, err1 := p.Segments[lastClean].ModTime()
-	written, err2 := view.ModTime()
-	return clean.Sub(written) >= p.Settings.DeleteRetention, errors.Join(err1, err2)
 }
 
 func (p *Pass) finishGroup() (*Replacement, error) {

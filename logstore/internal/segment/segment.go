@@ -31,7 +31,7 @@ type Segment struct {
 	abortFile      *disk.File
 	aborts         []logfile.Abort
 	abortsWritten  int
-	cuts int // How often bytes were cut off.
+	cuts           int // How often bytes were cut off.
 
 	// A segment that was only found on disk knows none of the following, until a
 	// cut is applied to it.

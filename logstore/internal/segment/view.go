@@ -17,8 +17,8 @@ type View struct {
 	Base    kafka.Offset
 	Size    int64
 
-	tracked bool
-	latest  logfile.TimeEntry
+	tracked       bool
+	latest        logfile.TimeEntry
 	abortsWritten int
 }
 
