@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -107,6 +108,13 @@ func (b *broker) serve() {
 	b.loops.Go(func() { b.Logs.Run(b.life) })
 	b.loops.Go(func() { peer.Drive(b.life, b.Replicas.Proposer(), b.dialController()) })
 	b.loops.Go(func() { b.keepSession(candidate) })
+	for _, part := range b.Steppers() {
+		b.loops.Go(func() {
+			for alarm := (peer.Alarm{}); b.life.Err() == nil; {
+				alarm.Wait(b.life, part.Wake(), part.Step(time.Now()))
+			}
+		})
+	}
 }
 
 // stop ends the loops before it closes the logs that they use.

@@ -58,6 +58,7 @@ type Broker struct {
 	ControlledShutdownMaxRetries int32
 	ControlledShutdownBackoff    time.Duration
 
+	RackAwareFetch                  bool
 	ReplicaLagTimeMax               time.Duration
 	ReplicaFetchWaitMax             time.Duration
 	ReplicaFetchMinBytes            int32
@@ -83,6 +84,8 @@ type Broker struct {
 	CleanerBackoff                    time.Duration
 	CleanerDedupeBufferBytes          int64
 	CleanerMaxBytesPerSecond          float64 // The largest float64 is no limit.
+
+	Groups Groups
 
 	// DefaultTopic is in force for a topic without overrides.
 	DefaultTopic *Topic
@@ -120,7 +123,7 @@ func (l layers) flatten() values {
 func build(l layers) (*Broker, []problem) {
 	b := &Broker{layers: l, values: l.flatten()}
 	return b, slices.Concat(
-		b.readIdentity(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readTopicDefaults())
+		b.readIdentity(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(), b.readTopicDefaults())
 }
 
 func (b *Broker) readIdentity() (problems []problem) {
@@ -212,6 +215,7 @@ func (b *Broker) readCluster() (problems []problem) {
 	b.ControlledShutdownMaxRetries = get("controlled.shutdown.max.retries").int32()
 	b.ControlledShutdownBackoff = get("controlled.shutdown.retry.backoff.ms").millis()
 
+	b.RackAwareFetch = get("replica.selector.class").text == rackAwareSelector
 	b.ReplicaLagTimeMax = get("replica.lag.time.max.ms").millis()
 	b.ReplicaFetchWaitMax = get("replica.fetch.wait.max.ms").millis()
 	b.ReplicaFetchMinBytes = get("replica.fetch.min.bytes").int32()

@@ -54,7 +54,8 @@ type section struct {
 }
 
 var honouredSections = []section{
-	identitySettings, networkSettings, controllerSettings, replicationSettings, storageSettings, fallbackSettings,
+	identitySettings, networkSettings, controllerSettings, replicationSettings, storageSettings, groupSettings,
+	fallbackSettings,
 }
 
 // table finds settings by name.

@@ -91,9 +91,17 @@ var controllerSettings = section{title: "Topics and leadership", settings: []set
 		help: "The pause between those attempts."},
 }}
 
+// Klamm does what these two classes of Kafka's do, and can load no other.
+const (
+	rackAwareSelector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+	leaderSelector    = "org.apache.kafka.common.replica.LeaderSelector"
+)
+
 var replicationSettings = section{title: "Replication", settings: []setting{
 	{name: "replica.lag.time.max.ms", kind: Long, initial: "30000", valid: atLeast(1),
 		help: "A follower that has not caught up for this long leaves the ISR."},
+	{name: "replica.selector.class", kind: String, initial: unset, valid: oneOf(rackAwareSelector, leaderSelector),
+		help: "With Kafka's RackAwareReplicaSelector, a consumer that sets client.rack reads from an in-sync replica in its rack."},
 	{name: "replica.fetch.wait.max.ms", kind: Int, initial: "500", valid: atLeast(0),
 		help: "How long a leader may hold a follower's fetch."},
 	{name: "replica.fetch.min.bytes", kind: Int, initial: "1", valid: atLeast(0),

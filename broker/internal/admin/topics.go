@@ -2,6 +2,8 @@ package admin
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"klamm/controller"
 	"klamm/kafka"
@@ -14,9 +16,18 @@ const BrokerDefault = -1
 // NewTopic is a topic to create.
 type NewTopic = controller.NewTopic
 
-// DefaultTopic is a topic as auto-creation makes it.
-func DefaultTopic(name string) NewTopic {
-	return NewTopic{Name: name, Partitions: BrokerDefault, ReplicationFactor: BrokerDefault}
+// AutoCreate creates a topic that a client has asked for, unless it exists. An
+// internal topic gets its coordinator's settings, and any other the defaults.
+func (a *Admin) AutoCreate(ctx context.Context, name string) error {
+	topic := NewTopic{Name: name, Partitions: BrokerDefault, ReplicationFactor: BrokerDefault}
+	if internal, ok := a.Settings.Broker().InternalTopic(name); ok {
+		topic.Partitions, topic.ReplicationFactor, topic.Configs = internal.Partitions, internal.ReplicationFactor, internal.Overrides
+	}
+	_, err := a.CreateTopic(ctx, topic, false)
+	if err == nil || errors.Is(err, kafka.TopicAlreadyExists) || errors.Is(err, kafka.RequestTimedOut) {
+		return nil // The client asks again, and by then it is there.
+	}
+	return fmt.Errorf("cannot create %s: %w", name, err)
 }
 
 // CreatedTopic says where a new topic's partitions were placed.

@@ -105,7 +105,7 @@ func (e *fetchEncoder) partition(result *replica.FetchResult) {
 		e.aborted(result.Records.Aborted())
 	}
 	if version >= 11 {
-		e.int32(int32(kafka.NoBroker)) // The preferred replica to read from.
+		e.int32(int32(result.ReadFrom))
 	}
 	// No records are an empty field: librdkafka cannot read a null one.
 	e.length(len(converted) + result.Records.Len())

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"klamm/broker/internal/admin"
 	"klamm/broker/internal/metadata"
 	"klamm/internal/wire"
 	"klamm/kafka"
@@ -128,8 +128,7 @@ func (m metadataCall) autoCreate(name string) error {
 	if err := kafka.CheckTopicName(name); err != nil {
 		return err
 	}
-	// An internal topic needs its coordinator's settings, not the defaults.
-	if !m.request.AllowAutoTopicCreation || !m.Config().AutoCreateTopics || kafka.IsInternalTopic(name) {
+	if !m.request.AllowAutoTopicCreation || !m.Config().AutoCreateTopics {
 		return kafka.UnknownTopicOrPartition
 	}
 	if err := m.needToCreate(name); err != nil {
@@ -137,11 +136,7 @@ func (m metadataCall) autoCreate(name string) error {
 	}
 	ctx, cancel := context.WithDeadline(m.ctx, m.arrived.Add(autoCreateWait))
 	defer cancel()
-	_, err := m.Admin.CreateTopic(ctx, admin.DefaultTopic(name), false)
-	if err == nil || errors.Is(err, kafka.TopicAlreadyExists) || errors.Is(err, kafka.RequestTimedOut) {
-		return kafka.LeaderNotAvailable // The client asks again, and by then there is one.
-	}
-	return err
+	return cmp.Or(m.Admin.AutoCreate(ctx, name), error(kafka.LeaderNotAvailable))
 }
 
 func (m metadataCall) describe(topic *metadata.Topic) kmsg.MetadataResponseTopic {

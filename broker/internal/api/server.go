@@ -7,13 +7,17 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/admin"
+	"klamm/broker/internal/coordinator"
+	"klamm/broker/internal/group"
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/replica"
@@ -38,6 +42,7 @@ type Parts struct {
 	Logging     *logging.Logs
 	Controller  Controller
 	Admin       *admin.Admin
+	Groups      *coordinator.Host[*group.Partition]
 	ProducerIDs ProducerIDs
 }
 
@@ -66,6 +71,8 @@ func servedAPIs() []api {
 	return []api{
 		produceAPI, fetchAPI, listOffsetsAPI, metadataAPI,
 		leaderAndISRAPI, stopReplicaAPI, updateMetadataAPI, controlledShutdownAPI,
+		offsetCommitAPI, offsetFetchAPI, findCoordinatorAPI, joinGroupAPI, heartbeatAPI, leaveGroupAPI,
+		syncGroupAPI, describeGroupsAPI, listGroupsAPI, deleteGroupsAPI, offsetDeleteAPI,
 		apiVersionsAPI, createTopicsAPI, deleteTopicsAPI, deleteRecordsAPI,
 		initProducerIDAPI, offsetForLeaderEpochAPI, describeConfigsAPI, alterConfigsAPI,
 		alterReplicaLogDirsAPI, describeLogDirsAPI, createPartitionsAPI, electLeadersAPI,
@@ -92,6 +99,7 @@ func NewServer(parts Parts) *Server {
 		s.apis[a.key] = &a
 		s.advertised = append(s.advertised, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(a.key), MinVersion: a.min, MaxVersion: a.max})
 	}
+	slices.SortFunc(s.advertised, func(a, b kmsg.ApiVersionsResponseApiKey) int { return cmp.Compare(a.ApiKey, b.ApiKey) })
 	return s
 }
 

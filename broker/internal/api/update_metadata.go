@@ -3,6 +3,7 @@ package api
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/broker/internal/group"
 	"klamm/broker/internal/replica"
 	"klamm/internal/wire"
 )
@@ -18,6 +19,11 @@ var updateMetadataAPI = api{
 }
 
 func updateMetadata(c call, request *kmsg.UpdateMetadataRequest, response *kmsg.UpdateMetadataResponse) {
+	var deleted map[string]bool
 	response.ErrorCode = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController,
-		func(replica.Orders) { c.Cluster.Update(request) })
+		func(replica.Orders) { deleted = c.Cluster.Update(request) })
+	if len(deleted) > 0 {
+		// A partition that is still loading keeps such offsets until they expire.
+		_ = c.Groups.Each(c.arrived, func(p *group.Partition) { p.ForgetTopics(c.arrived, deleted) })
+	}
 }

@@ -53,15 +53,20 @@ func (c *Cache) Await(ctx context.Context, holds func(*Cluster) bool) *Cluster {
 	}
 }
 
-// Update replaces the list of brokers and merges in the partitions named.
-func (c *Cache) Update(request *kmsg.UpdateMetadataRequest) {
+// Update replaces the list of brokers and merges in the partitions named. It
+// returns the topics that the request deletes.
+func (c *Cache) Update(request *kmsg.UpdateMetadataRequest) (deleted map[string]bool) {
+	deleted = map[string]bool{}
 	changes := topicChanges(request)
 	c.publish(len(changes) > 0, func(next *Cluster) {
 		next.Controller, next.Brokers = kafka.BrokerID(request.ControllerID), liveBrokers(request)
 		for _, change := range changes {
-			next.merge(change)
+			if next.merge(change); next.topics[change.Topic] == nil && len(change.PartitionStates) > 0 {
+				deleted[change.Topic] = true
+			}
 		}
 	})
+	return deleted
 }
 
 // Retain drops every topic that is not in a sorted list.

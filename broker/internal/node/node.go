@@ -13,6 +13,8 @@ import (
 
 	"klamm/broker/internal/admin"
 	"klamm/broker/internal/api"
+	"klamm/broker/internal/coordinator"
+	"klamm/broker/internal/group"
 	"klamm/broker/internal/member"
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/replica"
@@ -57,6 +59,7 @@ type Node struct {
 	Cluster  *metadata.Cache
 	Replicas *replica.Manager
 	Admin    *admin.Admin
+	Groups   *coordinator.Host[*group.Partition]
 
 	options    Options
 	controller Controller // Nil until Serve.
@@ -86,8 +89,10 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 		BrokerEpoch:  n.Member.Epoch,
 		Random:       rand.New(rand.NewChaCha8(seed)),
 		DriveFetcher: options.DriveFetcher,
+		RolesChanged: n.rolesChanged,
 		Ailing:       n.reviewSoon,
 	})
+	n.openCoordinators()
 	n.Admin = admin.New(&admin.Admin{
 		Self: self, Store: n.Member.Store, Settings: n.Settings, Cluster: n.Cluster, Random: options.Random,
 	})
@@ -142,6 +147,7 @@ func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Ser
 		Logging:     n.options.Logging,
 		Controller:  candidate,
 		Admin:       n.Admin,
+		Groups:      n.Groups,
 		ProducerIDs: producerIDs,
 	})
 }

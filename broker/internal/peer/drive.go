@@ -37,13 +37,26 @@ func Drive(ctx context.Context, caller Caller, conn *Conn) {
 // Wait returns at a signal on wake, at the end of ctx, or at a deadline that is
 // not zero.
 func Wait(ctx context.Context, wake <-chan struct{}, deadline time.Time) {
-	var due <-chan time.Time
-	if !deadline.IsZero() {
-		due = time.After(time.Until(deadline))
+	new(Alarm).Wait(ctx, wake, deadline)
+}
+
+// Alarm is Wait for a busy loop: it keeps its timer while the deadline stays.
+type Alarm struct {
+	deadline time.Time
+	due      <-chan time.Time
+}
+
+// Wait is like the function of that name.
+func (a *Alarm) Wait(ctx context.Context, wake <-chan struct{}, deadline time.Time) {
+	if !deadline.Equal(a.deadline) {
+		if *a = (Alarm{deadline: deadline}); !deadline.IsZero() {
+			a.due = time.After(time.Until(deadline))
+		}
 	}
 	select {
 	case <-wake:
-	case <-due:
+	case <-a.due:
+		*a = Alarm{}
 	case <-ctx.Done():
 	}
 }

@@ -35,6 +35,7 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 	orders := Orders{manager: m, table: &tableEdit{partitions: *m.partitions.Load()}}
 	apply(orders)
 	m.partitions.Store(&orders.table.partitions)
+	m.options.RolesChanged()
 	return nil
 }
 

@@ -60,6 +60,8 @@ type FetchResult struct {
 	Err                                 kafka.ErrorCode
 	HighWatermark, LastStable, LogStart kafka.Offset
 	Diverging                           EpochEnd
+	// ReadFrom is a nearer replica for a consumer to go to, or NoBroker.
+	ReadFrom kafka.BrokerID
 	// From and MaxBytes are what was asked for. Records may begin before the
 	// one and exceed the other.
 	From     kafka.Offset
@@ -111,6 +113,7 @@ func readerOf(request *kmsg.FetchRequest) reader {
 	case request.IsolationLevel == 1:
 		who.upTo = logstore.ToLastStable
 	}
+	who.rack = request.Rack
 	who.anyReplica = request.Version >= 11 || who.replica == debuggingReplica
 	return who
 }

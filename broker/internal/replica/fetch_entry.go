@@ -37,8 +37,10 @@ type fetchEntry struct {
 func newFetchEntry(f *Fetch, key FetchKey) *fetchEntry {
 	e := &fetchEntry{fetch: f, result: FetchResult{FetchKey: key}, toldHighWatermark: kafka.NoOffset}
 	e.watch = watch{entry: e, wakeOn: committed}
-	if f.request.isFollower() {
+	if f.request.isFollower() && !f.manager.options.Config().RackAwareFetch {
 		e.watch.wakeOn = appended
+	} else if f.request.isFollower() {
+		e.watch.wakeOn |= appended
 	}
 	return e
 }
@@ -61,7 +63,7 @@ func (e *fetchEntry) examine(now time.Time) {
 	e.dropRecords()
 	e.stale, e.urgent, e.settled, e.throttledUntil = false, false, false, time.Time{}
 	r := &e.result
-	r.From, r.MaxBytes, r.Diverging = e.position.offset, e.position.maxBytes, NoEpochEnd
+	r.From, r.MaxBytes, r.Diverging, r.ReadFrom = e.position.offset, e.position.maxBytes, NoEpochEnd, kafka.NoBroker
 	if r.Err = kafka.CodeOf(e.read(now)); r.Err != kafka.NoError {
 		r.HighWatermark, r.LastStable, r.LogStart = kafka.NoOffset, kafka.NoOffset, kafka.NoOffset
 		e.urgent = true
@@ -70,10 +72,10 @@ func (e *fetchEntry) examine(now time.Time) {
 	}
 	offsets := e.partition.log.Offsets()
 	r.HighWatermark, r.LastStable, r.LogStart = offsets.HighWatermark, offsets.LastStable, offsets.Start
-	// A follower learns at once that records were deleted: the request that
-	// deleted them is waiting for it.
-	if e.fetch.request.isFollower() && e.toldHighWatermark != kafka.NoOffset && e.toldLogStart != r.LogStart {
-		e.urgent = true
+	// A follower learns at once that records were deleted, since the request that
+	// deleted them waits for it; and of a new watermark, if consumers read from it.
+	if e.fetch.request.isFollower() && e.toldHighWatermark != kafka.NoOffset {
+		e.urgent = e.urgent || e.toldLogStart != r.LogStart || (e.watch.wakeOn&committed != 0 && e.toldHighWatermark != r.HighWatermark)
 	}
 }
 
@@ -90,8 +92,8 @@ func (e *fetchEntry) read(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if granted.diverging != NoEpochEnd {
-		e.result.Diverging, e.urgent = granted.diverging, true
+	if granted.diverging != NoEpochEnd || granted.nearer != kafka.NoBroker {
+		e.result.Diverging, e.result.ReadFrom, e.urgent = granted.diverging, granted.nearer, true
 		return nil
 	}
 	maxBytes, allowed := e.allowance(now, granted)

@@ -43,6 +43,8 @@ type Options struct {
 	// DriveFetcher is called once for each leader, when this broker first
 	// follows it. It must not wait for the fetcher.
 	DriveFetcher func(leader kafka.BrokerID, fetcher *Fetcher)
+	// RolesChanged is called after replicas may have changed roles. It must not block.
+	RolesChanged func()
 	// Ailing asks for a call of ReviewFitness. It must not block.
 	Ailing func()
 }
@@ -126,6 +128,7 @@ func (m *Manager) TakeOffline(partitions []kafka.TopicPartition) {
 		}
 	}
 	m.partitions.Store(&table)
+	m.options.RolesChanged()
 }
 
 // signal wakes whoever waits on a channel of capacity one, and never blocks.

@@ -15,6 +15,7 @@ type reader struct {
 	upTo    logstore.Limit
 	// anyReplica lets a consumer read from a follower (KIP-392).
 	anyReplica bool
+	rack       string
 }
 
 func (r reader) isFollower() bool { return r.replica >= 0 }
@@ -41,6 +42,8 @@ var NoEpochEnd = EpochEnd{Epoch: kafka.NoLeaderEpoch, End: kafka.NoOffset}
 type admission struct {
 	term      uint64
 	diverging EpochEnd
+	// nearer is a replica that the consumer should go to, or NoBroker.
+	nearer kafka.BrokerID
 	// outsider is true for a follower that is not in the ISR.
 	outsider bool
 }
@@ -62,7 +65,7 @@ func (p *Partition) admit(now time.Time, who reader, from position) (admission, 
 		}
 	}
 	diverging, err := p.compare(from)
-	granted := admission{term: p.term, diverging: diverging}
+	granted := admission{term: p.term, diverging: diverging, nearer: p.nearest(who.rack, from.offset)}
 	if err == nil && diverging == NoEpochEnd && f != nil {
 		p.recordProgress(now, f, from)
 		granted.outsider = !slices.Contains(p.lead.isr, f.id)

@@ -76,6 +76,9 @@ type Waiter struct{ watch watch }
 // NewWaiter returns a waiter that signals wake.
 func NewWaiter(wake chan<- struct{}) *Waiter { return &Waiter{watch{wake: wake}} }
 
+// Wake signals the waiter's connection.
+func (w *Waiter) Wake() { signal(w.watch.wake) }
+
 // await keeps the waiter's watch on the partition for as long as done is false.
 func (p *Partition) await(waiter *Waiter, done bool, wakeOn change, highWatermark kafka.Offset) {
 	if done {

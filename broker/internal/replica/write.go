@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"time"
 
 	"klamm/internal/record"
@@ -30,6 +31,8 @@ type Write struct {
 	partition *Partition
 	term      uint64
 	acks      Acks
+	// A patient write waits out a spell below min ISR, where a producer is told.
+	patient bool
 }
 
 // Append checks a producer's batch and appends it, stamping it in place.
@@ -42,17 +45,26 @@ func (p *Partition) Append(now time.Time, records []byte, produceVersion int16, 
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if err := cmp.Or(p.checkWritable(acks), invalid); err != nil {
+		return Write{}, err
+	}
+	return p.append(now, batch, acks)
+}
+
+func (p *Partition) checkWritable(acks Acks) error {
 	if p.role != leading {
-		return Write{}, kafka.NotLeaderOrFollower
+		return kafka.NotLeaderOrFollower
 	}
+	if minISR := p.minISR(); acks == AcksAll && len(p.lead.isr) < minISR {
+		return kafka.Errorf(kafka.NotEnoughReplicas,
+			"%s has %d in-sync replicas, and min.insync.replicas asks for %d", p.id, len(p.lead.isr), minISR)
+	}
+	return nil
+}
+
+// append is the one way into a leader's log. The caller holds mu.
+func (p *Partition) append(now time.Time, batch record.Batch, acks Acks) (Write, error) {
 	at := p.moment(now)
-	if acks == AcksAll && len(p.lead.isr) < at.minISR {
-		return Write{}, kafka.Errorf(kafka.NotEnoughReplicas,
-			"%s has %d in-sync replicas, and min.insync.replicas asks for %d", p.id, len(p.lead.isr), at.minISR)
-	}
-	if invalid != nil {
-		return Write{}, invalid
-	}
 	result, err := p.log.Append(batch, p.leaderEpoch, now)
 	if err != nil {
 		return Write{}, err
@@ -91,7 +103,7 @@ func (w *Write) Poll(now time.Time, waiter *Waiter, giveUp bool) (done bool, err
 	case p.term != w.term:
 		// The watermark may pass this offset later, but over other records.
 		err = kafka.NotLeaderOrFollower
-	case len(p.lead.isr) < p.minISR():
+	case len(p.lead.isr) < p.minISR() && !w.patient:
 		err = kafka.NotEnoughReplicasAfterAppend
 	case p.log.Offsets().HighWatermark > w.Last:
 	case giveUp:

@@ -90,6 +90,9 @@ func (h *host) boot() {
 	p.stand()
 	w.spawn(p, p.Member.Wake(), p.stepSession)
 	w.spawn(p, nil, func() time.Time { return p.Logs.Maintain(w.now) })
+	for _, part := range p.Steppers() {
+		w.spawn(p, part.Wake(), func() time.Time { return part.Step(w.now) })
+	}
 	p.drive("proposer", p.Replicas.Proposer(), func() kafka.BrokerID { return p.Cluster.Current().Controller })
 }
 

@@ -1,0 +1,69 @@
+package api
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"klamm/broker/internal/group"
+	"klamm/internal/coordrecord"
+	"klamm/kafka"
+)
+
+// This file holds what the handlers of the group APIs share.
+
+var groupOperations = []kmsg.ACLOperation{kmsg.ACLOperationRead, kmsg.ACLOperationDescribe, kmsg.ACLOperationDelete}
+
+func groupResource(id string) Resource { return Resource{Type: kmsg.ACLResourceTypeGroup, Name: id} }
+
+func (c call) needOnGroup(operation kmsg.ACLOperation, id string) error {
+	switch {
+	case !c.Gate.Allows(&c.client, operation, groupResource(id)):
+		return kafka.GroupAuthorizationFailed
+	case len(id) > coordrecord.MaxStringLength:
+		return kafka.InvalidGroupID
+	}
+	return nil
+}
+
+// withGroup runs use on the partition that holds a group, if the client may do
+// operation on the group and this broker coordinates it.
+func (c call) withGroup(operation kmsg.ACLOperation, id string, use func(*group.Partition)) error {
+	if err := c.needOnGroup(operation, id); err != nil {
+		return err
+	}
+	return c.Groups.With(c.arrived, id, use)
+}
+
+// withMembership is withGroup for the requests of members. Old clients stored
+// offsets under the empty group id, but no group of members can have it.
+func (c call) withMembership(id string, use func(*group.Partition)) error {
+	if id == "" {
+		return kafka.InvalidGroupID
+	}
+	return c.withGroup(kmsg.ACLOperationRead, id, use)
+}
+
+func callerOf(id, member string, instance *string, generation int32) group.Caller {
+	return group.Caller{
+		Group: group.ID(id), Member: group.MemberID(member), Instance: group.InstanceOf(instance), Generation: group.Generation(generation),
+	}
+}
+
+// checkPartition is the test that a partition passes before a group's offset in
+// it is written or deleted.
+func (c call) checkPartition(tp kafka.TopicPartition) error {
+	if err := c.needOnTopic(kmsg.ACLOperationRead, tp.Topic); err != nil {
+		return err
+	}
+	if _, exists := c.Cluster.Current().Partition(tp); !exists {
+		return kafka.UnknownTopicOrPartition
+	}
+	return nil
+}
+
+// orEmpty is the reverse of optional.
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}

@@ -1,0 +1,95 @@
+package api
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"klamm/broker/internal/group"
+	"klamm/internal/coordrecord"
+	"klamm/internal/wire"
+	"klamm/kafka"
+)
+
+// OffsetCommit stores where a group will go on reading. v0 stores it in
+// ZooKeeper, v1 lets the client give the time, and v2 to v4 how long to keep it.
+var offsetCommitAPI = api{
+	key: kmsg.OffsetCommit, max: 9,
+	shape: wire.MustShape("str i32@1+ str@1+ str@7+ i64@2-4 [ str [ i32 i64 i64@1 i32@6+ str ] ]"),
+	serve: deferring(offsetCommit),
+}
+
+// commitBatch collects the offsets of a request that pass their own checks.
+// They are then stored together, and share one outcome.
+type commitBatch struct {
+	call
+	denied  error // The refusal of the whole request, if any.
+	offsets []group.PartitionOffset
+	codes   []*int16 // Where each one's outcome goes.
+}
+
+func (b *commitBatch) add(offset group.PartitionOffset, errorCode *int16) {
+	err := cmp.Or(b.denied, b.checkPartition(offset.Partition))
+	if limit := min(int(b.Config().Groups.MaxOffsetMetadataBytes), coordrecord.MaxStringLength); err == nil && len(offset.Metadata) > limit {
+		err = kafka.OffsetMetadataTooLarge
+	}
+	if *errorCode = code(err); err == nil {
+		b.offsets, b.codes = append(b.offsets, offset), append(b.codes, errorCode)
+	}
+}
+
+// commit completes request with the batch's offsets, and stores them.
+func (b *commitBatch) commit(request group.Commit, finish func()) {
+	answer := func(err error) {
+		for _, errorCode := range b.codes {
+			*errorCode = code(err)
+		}
+		finish()
+	}
+	if request.Offsets = b.offsets; len(b.offsets) == 0 {
+		finish()
+	} else if err := b.Groups.With(b.arrived, string(request.Group), func(p *group.Partition) { p.Commit(b.arrived, request, answer) }); err != nil {
+		answer(err)
+	}
+}
+
+func offsetCommit(c call, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, finish func()) {
+	batch := &commitBatch{call: c, denied: c.needOnGroup(kmsg.ACLOperationRead, request.Group)}
+	for _, topic := range request.Topics {
+		results := make([]kmsg.OffsetCommitResponseTopicPartition, len(topic.Partitions))
+		for i := range topic.Partitions {
+			asked := &topic.Partitions[i]
+			results[i].Partition = asked.Partition
+			batch.add(group.PartitionOffset{
+				Partition: topicPartition(topic.Topic, asked.Partition), CommittedOffset: committedOffset(c, request, asked),
+			}, &results[i].ErrorCode)
+		}
+		response.Topics = append(response.Topics, kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, Partitions: results})
+	}
+	if request.Version > 0 {
+		batch.commit(group.Commit{Caller: callerOf(request.Group, request.MemberID, request.InstanceID, request.Generation)}, finish)
+		return
+	}
+	ctx, cancel := c.forZooKeeper()
+	defer cancel()
+	for i, offset := range batch.offsets {
+		*batch.codes[i] = code(c.Admin.SetOldConsumerOffset(ctx, request.Group, offset.Partition, offset.Offset))
+	}
+	finish()
+}
+
+func committedOffset(c call, request *kmsg.OffsetCommitRequest, asked *kmsg.OffsetCommitRequestTopicPartition) coordrecord.CommittedOffset {
+	now := kafka.TimestampOf(c.arrived)
+	offset := coordrecord.CommittedOffset{
+		Offset: kafka.Offset(asked.Offset), LeaderEpoch: kafka.LeaderEpoch(asked.LeaderEpoch), Metadata: orEmpty(asked.Metadata),
+		CommitTime: now, ExpireTime: kafka.NoTimestamp,
+	}
+	if asked.Timestamp != int64(kafka.NoTimestamp) {
+		offset.CommitTime = kafka.Timestamp(asked.Timestamp)
+	}
+	if request.RetentionTimeMillis != -1 {
+		offset.ExpireTime = now + min(kafka.Timestamp(request.RetentionTimeMillis), math.MaxInt64-now)
+	}
+	return offset
+}

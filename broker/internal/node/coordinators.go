@@ -1,0 +1,32 @@
+package node
+
+import (
+	"time"
+
+	"klamm/broker/internal/coordinator"
+	"klamm/broker/internal/group"
+	"klamm/internal/record"
+	"klamm/kafka"
+)
+
+// Stepper is a step function that needs only time. It is due at a signal on
+// Wake, or at the time that it returned unless that is zero.
+type Stepper interface {
+	Step(now time.Time) (again time.Time)
+	Wake() <-chan struct{}
+}
+
+// Steppers are the parts that each need a loop of their own.
+func (n *Node) Steppers() []Stepper { return []Stepper{n.Groups} }
+
+func (n *Node) openCoordinators() {
+	logger, settings := n.options.Logging.Logger("group"), &n.options.Config.Groups
+	n.Groups = coordinator.NewHost(coordinator.Options[*group.Partition]{
+		Topic: kafka.OffsetsTopic, Replicas: n.Replicas, Cluster: n.Cluster, Logger: logger, Codec: record.Codec(settings.Codec),
+		NewMachine: func(shard coordinator.Shard) *group.Partition {
+			return group.NewPartition(shard, group.Options{Settings: settings, Logger: logger, Random: n.options.Random})
+		},
+	})
+}
+
+func (n *Node) rolesChanged() { n.Groups.RolesChanged() }
