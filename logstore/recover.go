@@ -86,7 +86,7 @@ func (r *recovery) findFiles(marks logMarks) error {
 	// Klamm rolls at the end of the log and compacts only below the saved recovery
 	// point. Kafka keeps to neither, so its logs may have true gaps above it.
 	if last := r.remaining[len(r.remaining)-1]; marks.checkpointed && last.Base > r.trusted {
-		padded, err := last.IndexIsPadded()
+		padded, err := last.IndexIsPadded(r.Settings())
 		r.holesShow = !padded
 		return err
 	}

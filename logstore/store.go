@@ -229,9 +229,16 @@ func (d *directory) doom(tp kafka.TopicPartition, folder *disk.Folder, delay tim
 	return nil
 }
 
+// folderPath returns an unused name for a folder. It draws no lots, so that a
+// simulation repeats itself.
 func (d *directory) folderPath(tp kafka.TopicPartition, role logfile.Role) string {
-	unique := sha256.Sum256(fmt.Appendf(nil, "%v %d %d", tp, d.store.now().UnixNano(), d.store.folders.Add(1)))
-	return filepath.Join(d.path, logfile.FolderName(tp, role, [16]byte(unique[:16])))
+	for {
+		unique := sha256.Sum256(fmt.Appendf(nil, "%v %d %d", tp, d.store.now().UnixNano(), d.store.folders.Add(1)))
+		path := filepath.Join(d.path, logfile.FolderName(tp, role, [16]byte(unique[:16])))
+		if _, err := d.disk.Stat(path); err != nil {
+			return path
+		}
+	}
 }
 
 // Reconfigure asks Options.Settings again for a topic, or for all topics if the

@@ -3,6 +3,7 @@ package segment
 import (
 	"slices"
 
+	"klamm/config"
 	"klamm/internal/logfile"
 	"klamm/internal/record"
 	"klamm/kafka"
@@ -101,11 +102,13 @@ func (s *Segment) Apply(cut Cut) error {
 	return s.abortFile.Truncate(keep)
 }
 
-// IndexIsPadded reports whether the offset index ends in zeros, as it does when
-// Kafka was killed while the segment was active. Klamm never pads.
-func (s *Segment) IndexIsPadded() (bool, error) {
+// IndexIsPadded reports whether the offset index is filled up with zeros, as it
+// is when Kafka was killed while the segment was active. Klamm never pads, though
+// a power cut can leave a few zeros.
+func (s *Segment) IndexIsPadded(settings *config.Topic) (bool, error) {
 	size, err := s.offsets.file.Size()
-	if err != nil || size < logfile.OffsetEntrySize {
+	full := min(int64(settings.SegmentIndexBytes), 1<<20) // The setting may have changed since.
+	if err != nil || size < logfile.OffsetEntrySize || size <= full-logfile.OffsetEntrySize {
 		return false, err
 	}
 	var last [logfile.OffsetEntrySize]byte
