@@ -72,6 +72,7 @@ func TestMistakesAreRefusedBeforeConnecting(t *testing.T) {
 		"topics --list --bootstrap-server localhost":          `"localhost" is not host:port`,
 		"topics -B --list --delete":                           "exactly one action",
 		"topics -B --delete":                                  `Missing required argument "[topic]"`,
+		"topics -B --delete=false --topic a":                  "--delete takes no value",
 		"topics -B --delete --topic a b":                      `unexpected argument "b"`,
 		"topics -B --list --partitions 3":                     `Option "[partitions]" can't be used with option "[list]"`,
 		"topics -B --list --lsit":                             "unknown flag: --lsit",

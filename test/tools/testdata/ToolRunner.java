@@ -16,7 +16,7 @@ import org.apache.kafka.common.utils.Exit;
 public class ToolRunner {
     public record Call(String mainClass, String[] args, String stdin) {}
 
-    public record Result(String stdout, String stderr, int status) {}
+    public record Result(String stdout, String stderr, int code) {}
 
     private static final class Exited extends Error {}
 

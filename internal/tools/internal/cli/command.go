@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 )
 
@@ -31,9 +32,22 @@ func Tool(cmd *cobra.Command, run func(cmd *cobra.Command, args []string) error)
 		if cmd.Args == nil && len(args) > 0 {
 			return report(cmd, fmt.Errorf("unexpected argument %q; a list takes commas and no spaces", args[0]))
 		}
+		if err := refuseFalseSwitches(cmd); err != nil {
+			return report(cmd, err)
+		}
 		return report(cmd, run(cmd, args))
 	}
 	return cmd
+}
+
+// refuseFalseSwitches lets tools take a switch's presence for "yes": --delete=false must not delete.
+func refuseFalseSwitches(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "bool" && flag.Value.String() == "false" {
+			err = fmt.Errorf("--%s takes no value: give it, or leave it out", flag.Name)
+		}
+	})
+	return err
 }
 
 func report(cmd *cobra.Command, err error) error {
