@@ -46,3 +46,13 @@ func (b *broker) driveFetcher(leader kafka.BrokerID, fetcher *replica.Fetcher) {
 	})
 	b.loops.Go(func() { peer.Drive(b.life, fetcher, conn) })
 }
+
+func (b *broker) driveCourier(to kafka.BrokerID, courier peer.Caller) {
+	settings := b.options.Config
+	conn := peer.NewConn(peer.Options{
+		ClientID: fmt.Sprintf("klamm-transactions-%d", b.self.ID),
+		Timeout:  settings.RequestTimeout,
+		Address:  func() (string, error) { return b.addressOf(to, settings.InterBrokerListener) },
+	})
+	b.loops.Go(func() { peer.Drive(b.life, courier, conn) })
+}

@@ -49,6 +49,7 @@ func (b *broker) start(ctx context.Context) (err error) {
 		Now: time.Now, Random: rand.Reader,
 		RecoveryThreads: max(runtime.GOMAXPROCS(0), int(b.options.Config.RecoveryThreadsPerDir)*len(b.options.Config.LogDirs)),
 		DriveFetcher:    b.driveFetcher,
+		DriveCourier:    b.driveCourier,
 	})
 	if err != nil {
 		return err

@@ -85,7 +85,8 @@ type Broker struct {
 	CleanerDedupeBufferBytes          int64
 	CleanerMaxBytesPerSecond          float64 // The largest float64 is no limit.
 
-	Groups Groups
+	Groups       Groups
+	Transactions Transactions
 
 	// DefaultTopic is in force for a topic without overrides.
 	DefaultTopic *Topic
@@ -123,7 +124,8 @@ func (l layers) flatten() values {
 func build(l layers) (*Broker, []problem) {
 	b := &Broker{layers: l, values: l.flatten()}
 	return b, slices.Concat(
-		b.readIdentity(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(), b.readTopicDefaults())
+		b.readIdentity(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
+		b.readTransactions(), b.readTopicDefaults())
 }
 
 func (b *Broker) readIdentity() (problems []problem) {

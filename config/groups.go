@@ -55,6 +55,9 @@ var groupSettings = section{title: "Consumer groups", settings: []setting{
 
 // InternalTopic returns how to create a coordinator's topic, if name is one.
 func (b *Broker) InternalTopic(name string) (InternalTopic, bool) {
+	if name == kafka.TransactionsTopic {
+		return b.Transactions.Topic, true
+	}
 	return b.Groups.Topic, name == kafka.OffsetsTopic
 }
 

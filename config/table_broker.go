@@ -61,7 +61,7 @@ var networkSettings = section{title: "Network", settings: []setting{
 	{name: "max.request.partition.size.limit", kind: Int, initial: "2000", valid: atLeast(1),
 		help: "The most partitions in one DescribeTopicPartitions response."},
 	{name: "request.timeout.ms", kind: Int, initial: "30000", valid: atLeast(1),
-		help: "How long the broker waits for the controller's answer."},
+		help: "How long the broker waits for another to verify a transaction or to write its markers."},
 }}
 
 var controllerSettings = section{title: "Topics and leadership", settings: []setting{

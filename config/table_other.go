@@ -36,6 +36,7 @@ var otherSections = []section{
 		{name: "producer.purgatory.purge.interval.requests", kind: Int, initial: "1000"},
 		{name: "queued.max.requests", kind: Int, initial: "500"},
 		{name: "replica.socket.receive.buffer.bytes", kind: Int, initial: "65536"},
+		{name: "transaction.state.log.load.buffer.size", kind: Int, initial: "5242880"},
 		{name: "socket.listen.backlog.size", kind: Int, initial: "50"},
 		{name: "zookeeper.clientCnxnSocket", kind: String, initial: unset},
 		{name: "zookeeper.max.in.flight.requests", kind: Int, initial: "10"},
@@ -122,18 +123,6 @@ var otherSections = []section{
 	}},
 	{support: unsupported, reason: "Klamm acknowledges a commit only when every in-sync replica has it.", settings: []setting{
 		{name: "offsets.commit.required.acks", kind: Short, initial: "-1"},
-	}},
-	{support: unsupported, reason: "Klamm has no transaction coordinator.", settings: []setting{
-		{name: "transaction.abort.timed.out.transaction.cleanup.interval.ms", kind: Int, initial: "10000"},
-		{name: "transaction.max.timeout.ms", kind: Int, initial: "900000"},
-		{name: "transaction.partition.verification.enable", kind: Boolean, initial: "true"},
-		{name: "transaction.remove.expired.transaction.cleanup.interval.ms", kind: Int, initial: "3600000"},
-		{name: "transaction.state.log.load.buffer.size", kind: Int, initial: "5242880"},
-		{name: "transaction.state.log.min.isr", kind: Int, initial: "2"},
-		{name: "transaction.state.log.num.partitions", kind: Int, initial: "50"},
-		{name: "transaction.state.log.replication.factor", kind: Short, initial: "3"},
-		{name: "transaction.state.log.segment.bytes", kind: Int, initial: "104857600"},
-		{name: "transactional.id.expiration.ms", kind: Int, initial: "604800000"},
 	}},
 	{support: unsupported, reason: "Klamm has no client quotas.", settings: []setting{
 		{name: "client.quota.callback.class", kind: Class, initial: unset},

@@ -29,6 +29,16 @@ type Appended struct {
 // Append adds a leader's batch: one that Check returned, or a transaction
 // marker. It stamps offset and epoch into b.
 func (l *Log) Append(b record.Batch, leaderEpoch kafka.LeaderEpoch, now time.Time) (Appended, error) {
+	return l.append(b, leaderEpoch, now, true)
+}
+
+// AppendOwn is Append for a batch that the broker built, perhaps on behalf of a
+// transactional producer. Its epoch is checked, but it has no sequence number.
+func (l *Log) AppendOwn(b record.Batch, leaderEpoch kafka.LeaderEpoch, now time.Time) (Appended, error) {
+	return l.append(b, leaderEpoch, now, false)
+}
+
+func (l *Log) append(b record.Batch, leaderEpoch kafka.LeaderEpoch, now time.Time, sequenced bool) (Appended, error) {
 	settings, h := l.Settings(), b.Header()
 	if len(b) > int(settings.SegmentBytes) {
 		return Appended{}, kafka.Errorf(kafka.RecordListTooLarge,
@@ -39,7 +49,7 @@ func (l *Log) Append(b record.Batch, leaderEpoch kafka.LeaderEpoch, now time.Tim
 	if err := l.writable(); err != nil {
 		return Appended{}, err
 	}
-	original, duplicate, err := l.producers.Check(&h, b, l.end == 0)
+	original, duplicate, err := l.producers.Check(&h, b, l.end == 0, sequenced)
 	if err != nil {
 		return Appended{}, err
 	}

@@ -22,14 +22,14 @@ const (
 	fixedField fieldKind = iota
 	stringField
 	bytesField
-	int32sField
+	numbersField
 	stringsField
 	structsField
 )
 
 type field struct {
 	kind         fieldKind
-	size         int   // Of a fixedField.
+	size         int   // Of a fixedField, or of each element of a numbersField.
 	element      Shape // Of a structsField.
 	since, until int16
 }
@@ -37,7 +37,7 @@ type field struct {
 var fieldsByName = map[string]field{
 	"bool": {size: 1}, "i8": {size: 1}, "i16": {size: 2}, "i32": {size: 4}, "i64": {size: 8}, "uuid": {size: 16},
 	"str": {kind: stringField}, "bytes": {kind: bytesField},
-	"i32s": {kind: int32sField}, "strs": {kind: stringsField}, "]": {kind: structsField},
+	"i32s": {kind: numbersField, size: 4}, "i64s": {kind: numbersField, size: 8}, "strs": {kind: stringsField}, "]": {kind: structsField},
 }
 
 // MustShape parses a layout such as "i32 [ str uuid@10+ i32s@0-4 ]@2+". Words are
@@ -155,8 +155,8 @@ func (w *walker) skipField(f *field) {
 		w.skipString()
 	case bytesField:
 		w.r.Span(w.length())
-	case int32sField:
-		w.r.Span(4 * w.length())
+	case numbersField:
+		w.r.Span(f.size * w.length())
 	case stringsField:
 		for left := w.length(); left > 0 && w.ok(); left-- {
 			w.entriesLeft--

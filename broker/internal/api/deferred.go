@@ -17,6 +17,7 @@ const deferredPoll = time.Hour
 type deferredReply struct {
 	call
 	response kmsg.Response
+	hangUp   error // If set by the time of finish, the connection is closed instead.
 	finished atomic.Bool
 	parked   atomic.Bool
 }
@@ -41,6 +42,9 @@ func (r *deferredReply) finish() {
 func (r *deferredReply) Poll(now time.Time, out *network.Output) (time.Time, error) {
 	if r.parked.Store(true); !r.finished.Load() {
 		return now.Add(deferredPoll), nil
+	}
+	if r.hangUp != nil {
+		return time.Time{}, r.hangUp
 	}
 	return time.Time{}, r.respond(now, out, r.response)
 }

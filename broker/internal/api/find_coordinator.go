@@ -26,6 +26,7 @@ var coordinatorKinds = map[int8]struct {
 	topic    string
 }{
 	0: {kmsg.ACLResourceTypeGroup, kafka.GroupAuthorizationFailed, kafka.OffsetsTopic},
+	1: {kmsg.ACLResourceTypeTransactionalId, kafka.TransactionalIDAuthorizationFailed, kafka.TransactionsTopic},
 }
 
 func findCoordinator(c call, request *kmsg.FindCoordinatorRequest, response *kmsg.FindCoordinatorResponse) {

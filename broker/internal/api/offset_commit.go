@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"math"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -39,18 +40,17 @@ func (b *commitBatch) add(offset group.PartitionOffset, errorCode *int16) {
 	}
 }
 
-// commit completes request with the batch's offsets, and stores them.
-func (b *commitBatch) commit(request group.Commit, finish func()) {
-	answer := func(err error) {
-		for _, errorCode := range b.codes {
-			*errorCode = code(err)
-		}
-		finish()
-	}
-	if request.Offsets = b.offsets; len(b.offsets) == 0 {
-		finish()
-	} else if err := b.Groups.With(b.arrived, string(request.Group), func(p *group.Partition) { p.Commit(b.arrived, request, answer) }); err != nil {
+// store completes request with the batch's offsets, which must not be none.
+func (b *commitBatch) store(now time.Time, request group.Commit, answer func(error)) {
+	request.Offsets = b.offsets
+	if err := b.Groups.With(now, string(request.Group), func(p *group.Partition) { p.Commit(now, request, answer) }); err != nil {
 		answer(err)
+	}
+}
+
+func (b *commitBatch) conclude(err error) {
+	for _, errorCode := range b.codes {
+		*errorCode = code(err)
 	}
 }
 
@@ -67,8 +67,15 @@ func offsetCommit(c call, request *kmsg.OffsetCommitRequest, response *kmsg.Offs
 		}
 		response.Topics = append(response.Topics, kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, Partitions: results})
 	}
+	if len(batch.offsets) == 0 {
+		finish()
+		return
+	}
 	if request.Version > 0 {
-		batch.commit(group.Commit{Caller: callerOf(request.Group, request.MemberID, request.InstanceID, request.Generation)}, finish)
+		batch.store(c.arrived, group.Commit{Caller: callerOf(request.Group, request.MemberID, request.InstanceID, request.Generation)}, func(err error) {
+			batch.conclude(err)
+			finish()
+		})
 		return
 	}
 	ctx, cancel := c.forZooKeeper()

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ type produceReply struct {
 	// writes from settled on are still waiting.
 	writes  []producedBatch
 	settled int
+	hangUp  error // If set, the connection is closed in place of a reply.
 }
 
 type producedBatch struct {
@@ -56,11 +58,18 @@ func produce(c call, body []byte) (network.Reply, error) {
 	r := produceReplies.Get().(*produceReply)
 	r.call, r.acks, r.deadline = c, replica.Acks(request.Acks), c.deadline(request.TimeoutMillis)
 	r.response.Version = request.Version
+	if request.TransactionID != nil {
+		return produceTransactional(r, request, body)
+	}
+	r.appendAll(request, nil)
+	return r, nil
+}
+
+func (r *produceReply) appendAll(request *kmsg.ProduceRequest, cl *clearance) {
 	r.response.Topics = resize(r.response.Topics, len(request.Topics))
 	for i := range request.Topics {
-		r.appendTopic(&request.Topics[i], &r.response.Topics[i])
+		r.appendTopic(&request.Topics[i], &r.response.Topics[i], cl)
 	}
-	return r, nil
 }
 
 // resize keeps the elements beyond the old length, for their own slices' sake.
@@ -68,7 +77,7 @@ func resize[T any](items []T, length int) []T {
 	return slices.Grow(items[:0], length)[:length]
 }
 
-func (r *produceReply) appendTopic(topic *kmsg.ProduceRequestTopic, answer *kmsg.ProduceResponseTopic) {
+func (r *produceReply) appendTopic(topic *kmsg.ProduceRequestTopic, answer *kmsg.ProduceResponseTopic, cl *clearance) {
 	if answer.Topic != topic.Topic {
 		answer.Topic = strings.Clone(topic.Topic)
 	}
@@ -80,7 +89,7 @@ func (r *produceReply) appendTopic(topic *kmsg.ProduceRequestTopic, answer *kmsg
 		result.Partition = batch.Partition
 		err := refusal
 		if err == nil {
-			err = r.appendBatch(answer.Topic, batch.Records, result)
+			err = r.appendBatch(answer.Topic, batch.Records, result, cl)
 		}
 		if err != nil {
 			result.BaseOffset = int64(kafka.NoOffset)
@@ -103,12 +112,17 @@ func (r *produceReply) checkTopic(topic string) error {
 	return nil
 }
 
-func (r *produceReply) appendBatch(topic string, records []byte, result *kmsg.ProduceResponseTopicPartition) error {
-	partition, err := r.Replicas.Partition(topicPartition(topic, result.Partition))
+func (r *produceReply) appendBatch(topic string, records []byte, result *kmsg.ProduceResponseTopicPartition, cl *clearance) error {
+	tp := topicPartition(topic, result.Partition)
+	origin, err := cl.originOf(tp, r.connection)
 	if err != nil {
 		return err
 	}
-	write, err := partition.Append(r.arrived, records, r.header.Version, r.acks)
+	partition, err := r.Replicas.Partition(tp)
+	if err != nil {
+		return err
+	}
+	write, err := partition.Append(r.arrived, records, r.header.Version, r.acks, origin)
 	if err != nil {
 		return err
 	}
@@ -120,8 +134,13 @@ func (r *produceReply) appendBatch(topic string, records []byte, result *kmsg.Pr
 
 func (r *produceReply) fail(topic string, result *kmsg.ProduceResponseTopicPartition, err error) {
 	failure := kafka.CodeOf(err)
-	if failure == kafka.StorageError && r.header.Version < 4 {
+	switch {
+	case failure == kafka.StorageError && r.header.Version < 4:
 		failure = kafka.NotLeaderOrFollower // Older clients would not know to retry.
+	case failure == kafka.TransactionAbortable && r.header.Version < 11:
+		failure = kafka.InvalidTxnState
+	case errors.Is(err, replica.ErrOlderConnection):
+		r.hangUp = err
 	}
 	result.ErrorCode, result.ErrorMessage = int16(failure), message(err)
 	if r.header.Version < 10 {
@@ -159,6 +178,9 @@ func (r *produceReply) Poll(now time.Time, out *network.Output) (time.Time, erro
 		return r.deadline, nil
 	}
 	defer r.recycle()
+	if r.hangUp != nil {
+		return time.Time{}, r.hangUp
+	}
 	if r.acks != replica.AcksNone {
 		return time.Time{}, r.respond(now, out, &r.response)
 	}
@@ -185,5 +207,6 @@ func (r *produceReply) Abandon() {
 func (r *produceReply) recycle() {
 	clear(r.writes)
 	r.call, r.writes, r.settled, r.response.Brokers = call{}, r.writes[:0], 0, nil
+	r.hangUp = nil
 	produceReplies.Put(r)
 }

@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,6 +22,7 @@ import (
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/replica"
+	"klamm/broker/internal/txn"
 	"klamm/config"
 	"klamm/internal/logging"
 	"klamm/internal/wire"
@@ -35,15 +37,16 @@ type Parts struct {
 	// Config returns the settings now in force.
 	Config func() *config.Broker
 
-	Gate        Gate
-	Cluster     *metadata.Cache
-	Replicas    *replica.Manager
-	Logs        *logstore.Store
-	Logging     *logging.Logs
-	Controller  Controller
-	Admin       *admin.Admin
-	Groups      *coordinator.Host[*group.Partition]
-	ProducerIDs ProducerIDs
+	Gate         Gate
+	Cluster      *metadata.Cache
+	Replicas     *replica.Manager
+	Logs         *logstore.Store
+	Logging      *logging.Logs
+	Controller   Controller
+	Admin        *admin.Admin
+	Groups       *coordinator.Host[*group.Partition]
+	Transactions *txn.Coordinator
+	ProducerIDs  ProducerIDs
 }
 
 // Controller is this broker's candidate for controller, elected or not.
@@ -73,6 +76,8 @@ func servedAPIs() []api {
 		leaderAndISRAPI, stopReplicaAPI, updateMetadataAPI, controlledShutdownAPI,
 		offsetCommitAPI, offsetFetchAPI, findCoordinatorAPI, joinGroupAPI, heartbeatAPI, leaveGroupAPI,
 		syncGroupAPI, describeGroupsAPI, listGroupsAPI, deleteGroupsAPI, offsetDeleteAPI,
+		addPartitionsToTxnAPI, addOffsetsToTxnAPI, endTxnAPI, writeTxnMarkersAPI, txnOffsetCommitAPI,
+		describeProducersAPI, describeTransactionsAPI, listTransactionsAPI,
 		apiVersionsAPI, createTopicsAPI, deleteTopicsAPI, deleteRecordsAPI,
 		initProducerIDAPI, offsetForLeaderEpochAPI, describeConfigsAPI, alterConfigsAPI,
 		alterReplicaLogDirsAPI, describeLogDirsAPI, createPartitionsAPI, electLeadersAPI,
@@ -84,8 +89,9 @@ func servedAPIs() []api {
 // Server implements network.Handler.
 type Server struct {
 	Parts
-	apis       map[kmsg.Key]*api
-	advertised []kmsg.ApiVersionsResponseApiKey
+	apis        map[kmsg.Key]*api
+	advertised  []kmsg.ApiVersionsResponseApiKey
+	connections atomic.Uint64 // How many have been opened.
 }
 
 // NewServer returns a server of every API that Klamm has.
@@ -106,8 +112,11 @@ func NewServer(parts Parts) *Server {
 // session is one connection.
 type session struct {
 	*Server
-	client Client
-	waiter *replica.Waiter
+	client     Client
+	waiter     *replica.Waiter
+	connection kafka.Connection
+	// holding is true while a Produce waits to be verified; see heldProduce.
+	holding atomic.Bool
 
 	// The two hot requests are decoded into the same structs again and again,
 	// and a connection has at most one fetch open.
@@ -120,6 +129,7 @@ type session struct {
 // Open implements network.Handler.
 func (s *Server) Open(peer network.Peer, wake chan<- struct{}) network.Session {
 	opened := &session{Server: s, client: Client{Peer: peer, Principal: Anonymous}, waiter: replica.NewWaiter(wake)}
+	opened.connection = kafka.Connection(s.connections.Add(1))
 	opened.mayRead = func(topic string) bool { return opened.mayOnTopic(kmsg.ACLOperationRead, topic) }
 	return opened
 }
@@ -128,7 +138,7 @@ func (s *Server) Open(peer network.Peer, wake chan<- struct{}) network.Session {
 // for the replicas.
 func (s *session) Pipelines(frame []byte) bool {
 	header, _, err := wire.ReadRequestStart(frame)
-	return err == nil && header.Key == kmsg.Produce
+	return err == nil && header.Key == kmsg.Produce && !s.holding.Load()
 }
 
 // call is one request on its way.

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"klamm/broker/internal/replica"
 	"klamm/internal/record"
 	"klamm/kafka"
 )
@@ -54,6 +55,8 @@ type Shard interface {
 	At(when time.Time, fire func(now time.Time))
 	// Epoch is the partition's leader epoch, which fences earlier coordinators.
 	Epoch() kafka.LeaderEpoch
+	// Partition is the number by which Host.WithPartition finds the machine.
+	Partition() kafka.PartitionID
 }
 
 // Record is a key and its new value, where nil deletes the key.
@@ -81,4 +84,5 @@ type Entry struct {
 type Transaction struct {
 	Producer kafka.ProducerID
 	Epoch    kafka.ProducerEpoch
+	Origin   replica.Origin
 }

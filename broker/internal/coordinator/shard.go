@@ -62,6 +62,9 @@ func (s *shard[M]) run(now time.Time, use func(M)) error {
 		return kafka.CoordinatorLoadInProgress
 	}
 	s.advance(now) // A request sees every entry that was committed before it came.
+	// The machine must have all that is committed: a marker, for one, must not
+	// overtake the offsets that it ends.
+	s.settle(now)
 	use(s.machine)
 	// With no other replica to wait for, an entry completes here and now.
 	if due := s.advance(now); !due.IsZero() && (s.steppedBy.IsZero() || due.Before(s.steppedBy)) {
@@ -96,8 +99,7 @@ func (s *shard[M]) step(now time.Time, mayLoad *bool) time.Time {
 // advance does all that is due, and returns when more will be.
 func (s *shard[M]) advance(now time.Time) (due time.Time) {
 	for {
-		for len(s.open) > 0 && s.settleOldest(now) {
-		}
+		s.settle(now)
 		if len(s.timers) == 0 || s.timers[0].when.After(now) {
 			break
 		}
@@ -120,6 +122,11 @@ func (s *shard[M]) advance(now time.Time) (due time.Time) {
 		return s.advance(now) // Done may have appended.
 	}
 	return due
+}
+
+func (s *shard[M]) settle(now time.Time) {
+	for len(s.open) > 0 && s.settleOldest(now) {
+	}
 }
 
 // settleOldest reports whether the oldest entry has ended.
@@ -183,7 +190,9 @@ func (s *shard[M]) Append(now time.Time, entry Entry) {
 		Attributes: record.Attributes(0).WithCodec(s.host.options.Codec), Epoch: kafka.NoLeaderEpoch,
 		ProducerID: kafka.NoProducerID, ProducerEpoch: -1, BaseSequence: record.NoSequence,
 	}
+	var origin *replica.Origin
 	if txn := entry.Transaction; txn != nil {
+		origin = &txn.Origin
 		header.Attributes |= record.Transactional
 		header.ProducerID, header.ProducerEpoch, header.BaseSequence = txn.Producer, txn.Epoch, 0
 	}
@@ -196,7 +205,7 @@ func (s *shard[M]) Append(now time.Time, entry Entry) {
 	if entry.Timeout > 0 {
 		open.deadline = now.Add(entry.Timeout)
 	}
-	open.write, open.refusal = s.tenure.Append(now, s.builder.Finish(record.LevelsOf(s.tenure.Partition().Settings())))
+	open.write, open.refusal = s.tenure.Append(now, s.builder.Finish(record.LevelsOf(s.tenure.Partition().Settings())), origin)
 	s.open = append(s.open, open)
 }
 
@@ -213,6 +222,9 @@ func (s *shard[M]) Epoch() kafka.LeaderEpoch {
 	}
 	return s.epoch
 }
+
+// Partition implements Shard.
+func (s *shard[M]) Partition() kafka.PartitionID { return s.id }
 
 type timer struct {
 	when time.Time

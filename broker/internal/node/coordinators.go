@@ -5,6 +5,7 @@ import (
 
 	"klamm/broker/internal/coordinator"
 	"klamm/broker/internal/group"
+	"klamm/broker/internal/txn"
 	"klamm/internal/record"
 	"klamm/kafka"
 )
@@ -17,7 +18,7 @@ type Stepper interface {
 }
 
 // Steppers are the parts that each need a loop of their own.
-func (n *Node) Steppers() []Stepper { return []Stepper{n.Groups} }
+func (n *Node) Steppers() []Stepper { return []Stepper{n.Groups, n.Transactions} }
 
 func (n *Node) openCoordinators() {
 	logger, settings := n.options.Logging.Logger("group"), &n.options.Config.Groups
@@ -27,6 +28,13 @@ func (n *Node) openCoordinators() {
 			return group.NewPartition(shard, group.Options{Settings: settings, Logger: logger, Random: n.options.Random})
 		},
 	})
+	n.Transactions = txn.New(txn.Options{
+		Self: n.options.Identity.BrokerID, Replicas: n.Replicas, Cluster: n.Cluster,
+		Logger: n.options.Logging.Logger("transaction"), Config: n.Settings.Broker, Drive: n.options.DriveCourier,
+	})
 }
 
-func (n *Node) rolesChanged() { n.Groups.RolesChanged() }
+func (n *Node) rolesChanged() {
+	n.Groups.RolesChanged()
+	n.Transactions.RolesChanged()
+}

@@ -17,8 +17,10 @@ import (
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/member"
 	"klamm/broker/internal/metadata"
+	"klamm/broker/internal/peer"
 	"klamm/broker/internal/replica"
 	"klamm/broker/internal/settings"
+	"klamm/broker/internal/txn"
 	"klamm/config"
 	"klamm/controller"
 	"klamm/internal/logging"
@@ -43,6 +45,8 @@ type Options struct {
 	RecoveryThreads int
 	// DriveFetcher is replica.Options.DriveFetcher.
 	DriveFetcher func(leader kafka.BrokerID, fetcher *replica.Fetcher)
+	// DriveCourier is txn.Options.Drive.
+	DriveCourier func(to kafka.BrokerID, courier peer.Caller)
 }
 
 // Controller is what a node needs of its candidate for controller.
@@ -53,13 +57,14 @@ type Controller interface {
 
 // Node is a broker at rest.
 type Node struct {
-	Settings *settings.Live
-	Member   *member.Member
-	Logs     *logstore.Store
-	Cluster  *metadata.Cache
-	Replicas *replica.Manager
-	Admin    *admin.Admin
-	Groups   *coordinator.Host[*group.Partition]
+	Settings     *settings.Live
+	Member       *member.Member
+	Logs         *logstore.Store
+	Cluster      *metadata.Cache
+	Replicas     *replica.Manager
+	Admin        *admin.Admin
+	Groups       *coordinator.Host[*group.Partition]
+	Transactions *txn.Coordinator
 
 	options    Options
 	controller Controller // Nil until Serve.
@@ -137,18 +142,19 @@ func (n *Node) knownTopicID(name string) kafka.TopicID {
 func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Server {
 	n.controller = candidate
 	return api.NewServer(api.Parts{
-		Self:        n.options.Identity.BrokerID,
-		ClusterID:   n.options.Identity.ClusterID,
-		Config:      n.Settings.Broker,
-		Gate:        api.OpenGate{Logger: n.options.Logging.Logger("request")},
-		Cluster:     n.Cluster,
-		Replicas:    n.Replicas,
-		Logs:        n.Logs,
-		Logging:     n.options.Logging,
-		Controller:  candidate,
-		Admin:       n.Admin,
-		Groups:      n.Groups,
-		ProducerIDs: producerIDs,
+		Self:         n.options.Identity.BrokerID,
+		ClusterID:    n.options.Identity.ClusterID,
+		Config:       n.Settings.Broker,
+		Gate:         api.OpenGate{Logger: n.options.Logging.Logger("request")},
+		Cluster:      n.Cluster,
+		Replicas:     n.Replicas,
+		Logs:         n.Logs,
+		Logging:      n.options.Logging,
+		Controller:   candidate,
+		Admin:        n.Admin,
+		Groups:       n.Groups,
+		Transactions: n.Transactions,
+		ProducerIDs:  producerIDs,
 	})
 }
 

@@ -44,6 +44,7 @@ type Partition struct {
 	settledReplicas int
 	lead            *leadership // Nil unless leading.
 	watches         []*watch
+	transactions    transactions
 }
 
 // assignment is the controller's word on a partition.
@@ -113,6 +114,7 @@ func (p *Partition) setRole(to role) {
 	}
 	if to != leading || p.role != leading {
 		p.term++
+		p.transactions = transactions{}
 	}
 	p.role = to
 	p.notify(stateChanged)

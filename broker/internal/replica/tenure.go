@@ -40,8 +40,9 @@ func (t Tenure) Epoch() (kafka.LeaderEpoch, bool) {
 	return p.leaderEpoch, p.term == t.term
 }
 
-// Append adds a batch that this broker built, as a write with acks=all.
-func (t Tenure) Append(now time.Time, batch record.Batch) (Write, error) {
+// Append adds a batch that this broker built, as a write with acks=all. origin is
+// nil unless the batch belongs to a transaction.
+func (t Tenure) Append(now time.Time, batch record.Batch, origin *Origin) (write Write, err error) {
 	p := t.partition
 	if limit := p.Settings().MaxMessageBytes; len(batch) > int(limit) {
 		return Write{}, kafka.Errorf(kafka.MessageTooLarge, "a batch of %d bytes is over max.message.bytes of %s, %d", len(batch), p.id, limit)
@@ -54,7 +55,11 @@ func (t Tenure) Append(now time.Time, batch record.Batch) (Write, error) {
 	if err := p.checkWritable(AcksAll); err != nil {
 		return Write{}, err
 	}
-	write, err := p.append(now, batch, AcksAll)
+	if origin == nil {
+		write, err = p.append(now, batch, AcksAll, (*logstore.Log).AppendOwn)
+	} else {
+		write, err = p.appendTransactional(now, batch, AcksAll, origin, (*logstore.Log).AppendOwn)
+	}
 	write.patient = true
 	return write, err
 }

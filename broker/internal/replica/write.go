@@ -19,10 +19,6 @@ const (
 	AcksAll    Acks = -1
 )
 
-// Nothing here would ever write the marker that ends a transaction, and an open
-// one stops every read_committed consumer of its partition.
-var errNoTransactions = kafka.Errorf(kafka.InvalidTxnState, "this broker does not support transactions")
-
 // Write is a batch that is in the leader's log and may not be acknowledged yet.
 type Write struct {
 	logstore.Appended
@@ -35,20 +31,21 @@ type Write struct {
 	patient bool
 }
 
-// Append checks a producer's batch and appends it, stamping it in place.
-func (p *Partition) Append(now time.Time, records []byte, produceVersion int16, acks Acks) (Write, error) {
+// Append checks a producer's batch and appends it, stamping it in place. origin
+// is nil if the request had no transactional id.
+func (p *Partition) Append(now time.Time, records []byte, produceVersion int16, acks Acks, origin *Origin) (Write, error) {
 	// Walking the records is the costly part, and needs no lock.
 	batch, invalid := p.log.Check(records, produceVersion, now)
-	if invalid == nil && batch.Header().Has(record.Transactional) {
-		invalid = errNoTransactions
-	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := cmp.Or(p.checkWritable(acks), invalid); err != nil {
 		return Write{}, err
 	}
-	return p.append(now, batch, acks)
+	if batch.Header().Has(record.Transactional) {
+		return p.appendTransactional(now, batch, acks, origin, (*logstore.Log).Append)
+	}
+	return p.append(now, batch, acks, (*logstore.Log).Append)
 }
 
 func (p *Partition) checkWritable(acks Acks) error {
@@ -62,10 +59,13 @@ func (p *Partition) checkWritable(acks Acks) error {
 	return nil
 }
 
+// appender is the log's method for a client's batches, or for the broker's own.
+type appender func(*logstore.Log, record.Batch, kafka.LeaderEpoch, time.Time) (logstore.Appended, error)
+
 // append is the one way into a leader's log. The caller holds mu.
-func (p *Partition) append(now time.Time, batch record.Batch, acks Acks) (Write, error) {
+func (p *Partition) append(now time.Time, batch record.Batch, acks Acks, to appender) (Write, error) {
 	at := p.moment(now)
-	result, err := p.log.Append(batch, p.leaderEpoch, now)
+	result, err := to(p.log, batch, p.leaderEpoch, now)
 	if err != nil {
 		return Write{}, err
 	}

@@ -118,6 +118,9 @@ func (h *host) open(p *process) error {
 		DriveFetcher: func(leader kafka.BrokerID, fetcher *replica.Fetcher) {
 			p.drive("fetcher", fetcher, func() kafka.BrokerID { return leader })
 		},
+		DriveCourier: func(to kafka.BrokerID, courier peer.Caller) {
+			p.drive("courier", courier, func() kafka.BrokerID { return to })
+		},
 	})
 	return err
 }

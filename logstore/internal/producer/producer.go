@@ -55,8 +55,8 @@ type State struct {
 }
 
 // Check decides whether a leader may append a batch. If the batch is a retry of
-// one that is in the log, it returns that one.
-func (s *State) Check(h *record.Header, b record.Batch, logIsNew bool) (original Written, duplicate bool, err error) {
+// one that is in the log, it returns that one. Only a client's batches are sequenced.
+func (s *State) Check(h *record.Header, b record.Batch, logIsNew, sequenced bool) (original Written, duplicate bool, err error) {
 	if h.ProducerID < 0 {
 		return Written{}, false, nil
 	}
@@ -66,7 +66,7 @@ func (s *State) Check(h *record.Header, b record.Batch, logIsNew bool) (original
 		// Retention may have removed a producer's history, so a stranger may start
 		// anywhere. In a new log, though, a later start means that the first batch
 		// went astray, and taking this one would shut its retry out.
-		if logIsNew && h.BaseSequence > 0 {
+		if sequenced && logIsNew && h.BaseSequence > 0 {
 			err = outOfOrder(h, 0)
 		}
 		return Written{}, false, err
@@ -75,6 +75,8 @@ func (s *State) Check(h *record.Header, b record.Batch, logIsNew bool) (original
 			"producer %d has epoch %d, and epoch %d has fenced it", h.ProducerID, h.ProducerEpoch, p.epoch)
 	case h.Has(record.Control):
 		return Written{}, false, p.checkMarker(b)
+	case !sequenced:
+		return Written{}, false, nil
 	}
 	expected := int32(0)
 	if h.ProducerEpoch == p.epoch {
@@ -210,19 +212,28 @@ func (s *State) Expire(idleSince kafka.Timestamp) {
 func (s *State) Snapshot() []logfile.Producer {
 	snapshot := make([]logfile.Producer, 0, len(s.producers))
 	for _, id := range slices.Sorted(maps.Keys(s.producers)) {
-		p := s.producers[id]
-		entry := logfile.Producer{
-			ID: id, Epoch: p.epoch, LastSequence: record.NoSequence, LastOffset: kafka.NoOffset,
-			Timestamp: p.timestamp, CoordinatorEpoch: p.coordinatorEpoch, TransactionStart: p.transaction,
-		}
-		if n := len(p.batches); n > 0 {
-			last := p.batches[n-1]
-			entry.LastSequence, entry.LastOffset = last.lastSequence, last.Last
-			entry.OffsetDelta = int32(last.Last - last.First)
-		}
+		entry, _ := s.Entry(id)
 		snapshot = append(snapshot, entry)
 	}
 	return snapshot
+}
+
+// Entry returns one producer, as a snapshot would hold it.
+func (s *State) Entry(id kafka.ProducerID) (logfile.Producer, bool) {
+	p := s.producers[id]
+	if p == nil {
+		return logfile.Producer{}, false
+	}
+	entry := logfile.Producer{
+		ID: id, Epoch: p.epoch, LastSequence: record.NoSequence, LastOffset: kafka.NoOffset,
+		Timestamp: p.timestamp, CoordinatorEpoch: p.coordinatorEpoch, TransactionStart: p.transaction,
+	}
+	if n := len(p.batches); n > 0 {
+		last := p.batches[n-1]
+		entry.LastSequence, entry.LastOffset = last.lastSequence, last.Last
+		entry.OffsetDelta = int32(last.Last - last.First)
+	}
+	return entry, true
 }
 
 // Restore returns the state in a snapshot that was taken at an offset.
