@@ -9,10 +9,12 @@ import (
 	"klamm/internal/tools/configs"
 	"klamm/internal/tools/consumer"
 	"klamm/internal/tools/deleterecords"
+	"klamm/internal/tools/election"
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/logdirs"
 	"klamm/internal/tools/offsets"
 	"klamm/internal/tools/producer"
+	"klamm/internal/tools/reassign"
 	"klamm/internal/tools/topics"
 	"klamm/internal/tools/zkshell"
 )
@@ -30,6 +32,11 @@ func Commands() []*cobra.Command {
 		deleterecords.Command(),
 		logdirs.Command(),
 		offsets.Command(),
+		reassign.Command(),
+		reassign.RebalanceCommand(),
+		reassign.DrainCommand(),
+		election.Command(),
+		election.PreferredCommand(),
 		zkshell.Command(),
 	}
 }

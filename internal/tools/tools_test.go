@@ -42,7 +42,8 @@ func TestEveryToolHasItsScriptAndVersion(t *testing.T) {
 	for _, cmd := range Commands() {
 		scripts, err := filepath.Glob("../../scripts/*" + cmd.Name() + ".sh")
 		require.NoError(t, err)
-		require.NotEmpty(t, scripts, cmd.Name())
+		klammsOwn := cmd.Name() == "rebalance" || cmd.Name() == "drain"
+		require.Equal(t, klammsOwn, len(scripts) == 0, cmd.Name())
 		output, err := run(cmd.Name() + " --version")
 		require.NoError(t, err)
 		require.Equal(t, "1.2.3\n", output)

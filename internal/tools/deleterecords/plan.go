@@ -1,7 +1,6 @@
 package deleterecords
 
 import (
-	"cmp"
 	"math"
 
 	"klamm/internal/tools/internal/client"
@@ -46,26 +45,19 @@ func readPlan(path string) ([]cut, error) {
 }
 
 func readCut(entry jsonfile.Value) (cut, error) {
-	fields, err := entry.Object([]string{"topic", "partition", "offset"})
+	tp, fields, err := entry.Partition([]string{"offset"})
 	if err != nil {
 		return cut{}, err
 	}
-	topic, topicErr := fields["topic"].Text()
-	partition, partitionErr := fields["partition"].Int(0, math.MaxInt32)
-	offset, offsetErr := fields["offset"].Int(highWatermark, math.MaxInt64)
-	tp := kafka.TopicPartition{Topic: topic, Partition: kafka.PartitionID(partition)}
-	return cut{tp, kafka.Offset(offset), entry}, cmp.Or(topicErr, partitionErr, offsetErr)
+	offset, err := fields["offset"].Int(highWatermark, math.MaxInt64)
+	return cut{tp, kafka.Offset(offset), entry}, err
 }
 
 // checkPlan refuses a plan that names a partition which the cluster lacks.
 func checkPlan(plan []cut, layout client.Layout) error {
 	for _, c := range plan {
-		topic, exists := layout.Topic(c.partition.Topic)
-		if !exists {
-			return c.source.Errorf("topic %q does not exist", c.partition.Topic)
-		}
-		if int(c.partition.Partition) >= len(topic.Partitions) {
-			return c.source.Errorf("%s does not exist: the topic has %d partitions", c.partition, len(topic.Partitions))
+		if _, err := layout.Partition(c.partition); err != nil {
+			return c.source.Errorf("%v", err)
 		}
 	}
 	return nil

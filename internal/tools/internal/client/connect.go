@@ -38,6 +38,9 @@ type Flags struct {
 // AdminFlags adds --bootstrap-server and --command-config to a command.
 func AdminFlags(cmd *cobra.Command) *Flags { return addFlags(cmd, "command-config") }
 
+// ElectionFlags is AdminFlags for the election tools, which say --admin.config.
+func ElectionFlags(cmd *cobra.Command) *Flags { return addFlags(cmd, "admin.config") }
+
 // ConsoleFlags adds --bootstrap-server, --ROLE.config and --ROLE-property to a command.
 func ConsoleFlags(cmd *cobra.Command, role string) *Flags {
 	f := addFlags(cmd, role+".config")

@@ -54,8 +54,10 @@ type Topic struct {
 
 // Layout is the cluster as one broker knows it.
 type Layout struct {
-	Brokers []int32 // The live ones, in order.
-	Topics  []Topic // By name.
+	Brokers    []int32          // The live ones, in order.
+	Topics     []Topic          // By name.
+	Racks      map[int32]string // Of the live brokers that have one.
+	Controller int32
 }
 
 // Layout asks for every broker and topic.
@@ -64,9 +66,12 @@ func (c Cluster) Layout(ctx context.Context) (Layout, error) {
 	if err != nil {
 		return Layout{}, err
 	}
-	var layout Layout
+	layout := Layout{Racks: map[int32]string{}, Controller: response.ControllerID}
 	for _, broker := range response.Brokers {
 		layout.Brokers = append(layout.Brokers, broker.NodeID)
+		if broker.Rack != nil {
+			layout.Racks[broker.NodeID] = *broker.Rack
+		}
 	}
 	for _, topic := range response.Topics {
 		if topic.Topic == nil {
@@ -145,14 +150,17 @@ func OrNull(value *string) string {
 }
 
 var javaExceptions = map[*kerr.Error]string{
-	kerr.KafkaStorageError:        "KafkaStorageException",
-	kerr.LeaderNotAvailable:       "LeaderNotAvailableException",
-	kerr.NotLeaderForPartition:    "NotLeaderOrFollowerException",
-	kerr.OffsetOutOfRange:         "OffsetOutOfRangeException",
-	kerr.PolicyViolation:          "PolicyViolationException",
-	kerr.RequestTimedOut:          "TimeoutException",
-	kerr.TopicAuthorizationFailed: "TopicAuthorizationException",
-	kerr.UnknownTopicOrPartition:  "UnknownTopicOrPartitionException",
+	kerr.EligibleLeadersNotAvailable: "EligibleLeadersNotAvailableException",
+	kerr.InvalidTopicException:       "InvalidTopicException",
+	kerr.PreferredLeaderNotAvailable: "PreferredLeaderNotAvailableException",
+	kerr.KafkaStorageError:           "KafkaStorageException",
+	kerr.LeaderNotAvailable:          "LeaderNotAvailableException",
+	kerr.NotLeaderForPartition:       "NotLeaderOrFollowerException",
+	kerr.OffsetOutOfRange:            "OffsetOutOfRangeException",
+	kerr.PolicyViolation:             "PolicyViolationException",
+	kerr.RequestTimedOut:             "TimeoutException",
+	kerr.TopicAuthorizationFailed:    "TopicAuthorizationException",
+	kerr.UnknownTopicOrPartition:     "UnknownTopicOrPartitionException",
 }
 
 // JavaClass names an error as those of Kafka's tools do that print the exception's class.

@@ -38,19 +38,43 @@ func (d *document) errorAt(offset int, message string) error {
 
 // Read parses a file and returns its top value.
 func Read(path string) (Value, error) {
-	file, err := os.Open(path)
+	text, err := readText(path)
 	if err != nil {
 		return Value{}, err
+	}
+	return parse(&document{path, text})
+}
+
+// ReadReport is Read for a file that may also be a tool's saved output. If it
+// starts with the line first, its value is what follows the heading.
+func ReadReport(path, first, heading string) (value Value, isReport bool, err error) {
+	text, err := readText(path)
+	if err != nil {
+		return Value{}, false, err
+	}
+	before, after, found := bytes.Cut(text, []byte("\n"+heading))
+	if isReport = found && bytes.HasPrefix(bytes.TrimSpace(before), []byte(first)); isReport {
+		// The lines keep their numbers.
+		text = append(bytes.Repeat([]byte("\n"), bytes.Count(before, []byte("\n"))+1), after...)
+	}
+	value, err = parse(&document{path, text})
+	return value, isReport, err
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
 	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxBytes+1))
 	if err != nil {
-		return Value{}, err
+		return nil, err
 	}
 	if len(text) > MaxBytes {
-		return Value{}, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxBytes>>20)
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxBytes>>20)
 	}
-	return parse(&document{path, text})
+	return text, nil
 }
 
 func parse(d *document) (Value, error) {
