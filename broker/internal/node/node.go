@@ -119,6 +119,7 @@ func (n *Node) ControllerOptions() controller.Options {
 				AutoLeaderRebalance:       broker.AutoLeaderRebalance,
 				LeaderImbalanceCheck:      broker.LeaderImbalanceCheckInterval,
 				LeaderImbalancePercentage: int(broker.LeaderImbalancePercentage),
+				DemotedBrokers:            broker.DemotedBrokers,
 			}
 		},
 		KnownTopicID: n.knownTopicID,
