@@ -37,6 +37,8 @@ func NewCluster(zooKeeper *zktest.Server, settings map[string]string) *Cluster {
 		"replica.fetch.backoff.ms":             "100",
 		"controlled.shutdown.retry.backoff.ms": "100",
 		"log.cleaner.dedupe.buffer.size":       "2097152",
+		"offsets.topic.num.partitions":         "4",
+		"group.initial.rebalance.delay.ms":     "0",
 	}}
 	maps.Copy(c.Settings, settings)
 	return c

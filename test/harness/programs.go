@@ -76,7 +76,7 @@ var binary = sync.OnceValues(func() (string, error) {
 	race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	path := filepath.Join(dir, "bin", map[bool]string{false: "test", true: "race"}[race], "klamm")
 	// The tests of several packages may get here at once, so they take turns.
-	lock, err := os.Open(filepath.Join(dir, "go.mod"))
+	lock, err := os.Open(dir)
 	if err != nil {
 		return "", err
 	}
