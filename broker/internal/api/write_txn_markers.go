@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -27,6 +28,7 @@ type markersReply struct {
 	deadline time.Time
 	response kmsg.WriteTxnMarkersResponse
 	waiting  []writtenMarker
+	hangUp   error // If set, the connection is closed in place of a reply.
 }
 
 type writtenMarker struct {
@@ -68,8 +70,11 @@ func (r *markersReply) append(marker *kmsg.WriteTxnMarkersRequestMarker, tp kafk
 		return err
 	}
 	producer := kafka.ProducerOf(marker.ProducerID, marker.ProducerEpoch)
-	write, err := partition.AppendMarker(r.arrived, producer, record.Marker{Commit: marker.Committed, CoordinatorEpoch: marker.CoordinatorEpoch})
-	if err == nil {
+	decision := record.Marker{Commit: marker.Committed, CoordinatorEpoch: marker.CoordinatorEpoch}
+	write, err := partition.AppendMarker(r.arrived, producer, decision, r.connection)
+	if errors.Is(err, replica.ErrOlderConnection) {
+		r.hangUp = err
+	} else if err == nil {
 		r.waiting = append(r.waiting, writtenMarker{write, tp, producer.ID, marker.Committed, errorCode})
 	}
 	return err
@@ -97,6 +102,9 @@ func (r *markersReply) settle(now time.Time, giveUp bool) bool {
 func (r *markersReply) Poll(now time.Time, out *network.Output) (time.Time, error) {
 	if !r.settle(now, !now.Before(r.deadline)) {
 		return r.deadline, nil
+	}
+	if r.hangUp != nil {
+		return time.Time{}, r.hangUp
 	}
 	return time.Time{}, r.respond(now, out, &r.response)
 }

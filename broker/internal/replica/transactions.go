@@ -21,7 +21,7 @@ import (
 
 // ErrOlderConnection asks for the connection to be closed, with no reply. If its
 // client is still there, it sends the request again on a new one.
-var ErrOlderConnection = errors.New("the producer has since used a newer connection, so the request may belong to an earlier transaction")
+var ErrOlderConnection = errors.New("the sender has since used a newer connection, so the request may belong to an earlier transaction")
 
 // writerMemory is how long an idle writer is kept. No request is delayed longer.
 const writerMemory = 15 * time.Minute
@@ -38,6 +38,11 @@ type writer struct {
 	usedAt     time.Time
 	connection kafka.Connection // The newest that it has written through.
 	markers    uint64           // How many it has had.
+	// lastMarker is the coordinator that sent the latest, and on which connection.
+	lastMarker struct {
+		coordinatorEpoch int32
+		connection       kafka.Connection
+	}
 	// opening is the earliest batch that has asked to open the next transaction.
 	opening opening
 }
@@ -128,15 +133,22 @@ func (p *Partition) appendTransactional(now time.Time, batch record.Batch, acks 
 }
 
 // AppendMarker ends a producer's transaction, as a write with acks=all.
-func (p *Partition) AppendMarker(now time.Time, producer kafka.Producer, marker record.Marker) (Write, error) {
+func (p *Partition) AppendMarker(now time.Time, producer kafka.Producer, marker record.Marker, connection kafka.Connection) (Write, error) {
 	batch := marker.Batch(producer.ID, producer.Epoch, kafka.TimestampOf(now))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.checkWritable(AcksAll); err != nil {
 		return Write{}, err
 	}
+	w := p.transactions.writer(now, producer.ID)
+	if last := w.lastMarker; marker.CoordinatorEpoch == last.coordinatorEpoch && connection < last.connection {
+		// The coordinator gave up on this one and sent another. By now it could
+		// end the producer's next transaction.
+		return Write{}, ErrOlderConnection
+	}
 	write, err := p.append(now, batch, AcksAll, (*logstore.Log).AppendOwn)
-	if w := p.transactions.writers[producer.ID]; w != nil && err == nil {
+	if err == nil {
+		w.lastMarker.coordinatorEpoch, w.lastMarker.connection = marker.CoordinatorEpoch, connection
 		w.markers++
 		w.opening = opening{}
 	}

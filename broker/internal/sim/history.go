@@ -89,16 +89,21 @@ func (h *host) logEnd(tp kafka.TopicPartition) kafka.Offset {
 	return kafka.NoOffset
 }
 
+// read returns the batches from an offset to the end of their segment.
+func (h *host) read(tp kafka.TopicPartition, from kafka.Offset) ([]byte, error) {
+	log, _ := h.process.Logs.Log(tp)
+	stored, err := log.Read(from, logstore.ToEnd, math.MaxInt32, true)
+	if err != nil {
+		return nil, err
+	}
+	defer stored.Release()
+	data := make([]byte, stored.Len())
+	return data, stored.ReadInto(data)
+}
+
 func (h *host) readLog(tp kafka.TopicPartition) (all []sighting, err error) {
 	for kafka.Offset(len(all)) < h.logEnd(tp) {
-		log, _ := h.process.Logs.Log(tp)
-		stored, err := log.Read(kafka.Offset(len(all)), logstore.ToEnd, math.MaxInt32, true)
-		if err != nil {
-			return nil, err
-		}
-		data := make([]byte, stored.Len())
-		err = stored.ReadInto(data)
-		stored.Release()
+		data, err := h.read(tp, kafka.Offset(len(all)))
 		if err != nil {
 			return nil, err
 		}

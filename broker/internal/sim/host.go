@@ -85,7 +85,7 @@ func (h *host) boot() {
 		w.must(fmt.Errorf("broker %d cannot start: %w", p.id, err))
 		return
 	}
-	h.process, p.server = p, p.Serve(p, nil)
+	h.process, p.server = p, p.Serve(p, &w.bank)
 	w.must(p.Member.Register(w.now, h.advertised))
 	p.stand()
 	w.spawn(p, p.Member.Wake(), p.stepSession)

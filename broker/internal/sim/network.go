@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/network"
+	"klamm/broker/internal/replica"
 	"klamm/internal/wire"
 	"klamm/kafka"
 )
@@ -168,10 +169,16 @@ func (c *conn) pollOldest() (again time.Time) {
 	w := c.link.world
 	var out network.Output
 	again, err := c.replies[0].Poll(w.now, &out)
-	if w.must(err); !again.IsZero() {
+	if !again.IsZero() {
 		return again
 	}
 	c.replies = c.replies[1:]
+	if errors.Is(err, replica.ErrOlderConnection) {
+		w.log("%d hangs up on %s: %v", c.server.id, c.link.name, err)
+		c.closeServer()
+		return time.Time{}
+	}
+	w.must(err)
 	frame, err := out.Take()
 	w.must(err)
 	w.travel(&c.toClientAt, func() {

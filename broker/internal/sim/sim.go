@@ -34,6 +34,8 @@ type Options struct {
 	Seed uint64
 	// Acks is what the producers ask for. Only AcksAll promises anything.
 	Acks replica.Acks
+	// Transactions adds transactional producers, on a topic of their own.
+	Transactions bool
 }
 
 // Result says what happened in a run.
@@ -41,6 +43,7 @@ type Result struct {
 	// Trace has a line for each fault, message and acknowledgement.
 	Trace                   string
 	Acknowledged, Elections int
+	Committed               int // Transactions.
 }
 
 // world is the state of one run.
@@ -55,6 +58,7 @@ type world struct {
 	producers []*producer
 	consumers []*consumer
 	history   history
+	bank      bank
 	// calmUntil holds off faults that would leave Kafka's guarantees behind.
 	calmUntil time.Time
 
@@ -66,7 +70,7 @@ func Run(options Options) (Result, error) {
 	w := &world{scheduler: newScheduler(), options: options, random: rand.New(rand.NewPCG(options.Seed, 0))}
 	w.tree = zkstore.NewMemory(w.clock)
 	err := w.play()
-	result := Result{Trace: w.trace.String(), Acknowledged: len(w.history.acknowledged)}
+	result := Result{Trace: w.trace.String(), Acknowledged: len(w.history.acknowledged), Committed: w.bank.committed}
 	if err != nil {
 		return result, fmt.Errorf("seed %d: %w", options.Seed, err)
 	}
@@ -94,6 +98,11 @@ func (w *world) play() (err error) {
 		w.producers = append(w.producers, startProducer(w, tp), startProducer(w, tp))
 		w.consumers = append(w.consumers, startConsumer(w, tp))
 	}
+	if w.options.Transactions {
+		if err := w.bank.open(w, admin); err != nil {
+			return err
+		}
+	}
 
 	w.scheduleFault()
 	w.runUntil(started.Add(faultyTime), nil)
@@ -109,7 +118,7 @@ func (w *world) play() (err error) {
 	if !w.healed() {
 		return fmt.Errorf("the cluster has not healed %v after the last fault", healingTime)
 	}
-	return nil
+	return w.bank.audit()
 }
 
 func partitions() (all []kafka.TopicPartition) {
@@ -121,9 +130,10 @@ func partitions() (all []kafka.TopicPartition) {
 
 // states reads the partitions' leaders and ISRs from ZooKeeper.
 func (w *world) states() (states []kafka.PartitionState) {
-	stored, _, err := w.observer.PartitionStates(partitions())
+	all := slices.Concat(partitions(), w.bank.accounts, w.bank.coordinators)
+	stored, _, err := w.observer.PartitionStates(all)
 	w.must(err)
-	for _, tp := range partitions() {
+	for _, tp := range all {
 		states = append(states, stored[tp].PartitionState)
 	}
 	return states
@@ -137,7 +147,8 @@ func (w *world) healthy() bool {
 
 // healed reports whether, besides, every write has ended and has been read.
 func (w *world) healed() bool {
-	return !slices.ContainsFunc(w.producers, (*producer).busy) && !slices.ContainsFunc(w.consumers, (*consumer).behind) && w.healthy()
+	return !slices.ContainsFunc(w.producers, (*producer).busy) && !slices.ContainsFunc(w.consumers, (*consumer).behind) &&
+		w.healthy() && w.bank.closed()
 }
 
 // between draws a duration.

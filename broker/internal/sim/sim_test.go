@@ -17,16 +17,22 @@ var (
 	seeds     = flag.Uint64("seeds", 100, "how many seeds to run")
 )
 
+func mustRun(t *testing.T, options Options) Result {
+	t.Helper()
+	result, err := Run(options)
+	if err != nil {
+		trace := filepath.Join(os.TempDir(), "klamm-sim-trace.txt")
+		require.NoError(t, os.WriteFile(trace, []byte(result.Trace), 0o600))
+		t.Fatalf("%v\nThe trace is in %s. To run it again, add: -args -first-seed %d -seeds 1", err, trace, options.Seed)
+	}
+	return result
+}
+
 func TestNoAcknowledgedRecordIsLost(t *testing.T) {
 	t.Parallel()
 	var acknowledged, elections int
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		result, err := Run(Options{Seed: seed, Acks: replica.AcksAll})
-		if err != nil {
-			trace := filepath.Join(os.TempDir(), "klamm-sim-trace.txt")
-			require.NoError(t, os.WriteFile(trace, []byte(result.Trace), 0o600))
-			t.Fatalf("%v\nThe trace is in %s. To run it again, add: -args -first-seed %d -seeds 1", err, trace, seed)
-		}
+		result := mustRun(t, Options{Seed: seed, Acks: replica.AcksAll})
 		require.Positive(t, result.Acknowledged, "seed %d", seed)
 		acknowledged, elections = acknowledged+result.Acknowledged, elections+result.Elections
 	}
@@ -34,12 +40,22 @@ func TestNoAcknowledgedRecordIsLost(t *testing.T) {
 	t.Logf("%d records acknowledged across %d leader epochs", acknowledged, elections)
 }
 
+func TestTransactionsAreAtomicAndEnd(t *testing.T) {
+	t.Parallel()
+	committed := 0
+	for seed := *firstSeed; seed < *firstSeed+(*seeds+9)/10; seed++ { // These runs cost more.
+		committed += mustRun(t, Options{Seed: seed, Acks: replica.AcksAll, Transactions: true}).Committed
+	}
+	require.Positive(t, committed)
+	t.Logf("%d transactions committed", committed)
+}
+
 func TestASeedGivesOneHistory(t *testing.T) {
 	t.Parallel()
 	traces := map[string]bool{}
 	const distinct = 5
 	for run := range uint64(2 * distinct) {
-		result, err := Run(Options{Seed: run % distinct, Acks: replica.AcksAll})
+		result, err := Run(Options{Seed: run % distinct, Acks: replica.AcksAll, Transactions: run%distinct == 0})
 		require.NoError(t, err)
 		traces[result.Trace] = true
 	}

@@ -34,10 +34,10 @@ func (m *Machine) Add(now time.Time, request AddRequest, reply Reply) {
 		m.enqueue(now, t, request, reply)
 		return
 	}
+	t.addedOn = max(t.addedOn, request.Connection)
 	next := t.Transaction
 	if t.State != ongoing {
 		next.State, next.Partitions, next.Started = ongoing, nil, kafka.TimestampOf(now)
-		t.begunOn = request.Connection
 	}
 	next.Partitions = slices.Concat(next.Partitions, request.Partitions)
 	slices.SortFunc(next.Partitions, kafka.TopicPartition.Compare)

@@ -33,11 +33,13 @@ func (m *Machine) End(now time.Time, request EndRequest, reply Reply) error {
 	case t.storing || t.State == prepared:
 		return kafka.ConcurrentTransactions
 	case t.State == completed:
-		reply(nil) // The first answer was lost.
+		// The first answer was lost. Or else this broker has been deposed unawares,
+		// and remembers an earlier transaction: only the replicas can tell.
+		m.store(now, t, t.Transaction, t.replaced, reply)
 		return nil
 	case t.State != ongoing:
 		return kafka.InvalidTxnState
-	case request.Connection < t.begunOn:
+	case request.Connection < t.addedOn:
 		// A producer's transactions share an epoch, so nothing in a delayed EndTxn
 		// says which it is for (KAFKA-17754). But a client that gave up on one has
 		// reconnected since, and a client that is still there will try again.

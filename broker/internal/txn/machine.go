@@ -68,7 +68,7 @@ type transaction struct {
 	// replaced is the producer that asked for the latest epoch. It may have missed
 	// the answer, and may ask again (KIP-360).
 	replaced kafka.Producer
-	begunOn  kafka.Connection
+	addedOn  kafka.Connection // The newest on which partitions were added.
 	// inherited is true if an earlier coordinator began the transaction.
 	inherited bool
 	delivery  delivery
