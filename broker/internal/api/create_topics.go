@@ -64,14 +64,9 @@ func createTopics(c call, request *kmsg.CreateTopicsRequest, response *kmsg.Crea
 	ctx, cancel := c.forZooKeeper()
 	defer cancel()
 	twice := repeated(request.Topics, func(topic kmsg.CreateTopicsRequestTopic) string { return topic.Topic })
-	answered := map[string]bool{}
 	for _, topic := range request.Topics {
-		if answered[topic.Topic] {
-			continue
-		}
-		answered[topic.Topic] = true
 		answer := kmsg.NewCreateTopicsResponseTopic()
-		answer.Topic = topic.Topic
+		answer.Topic, answer.Configs = topic.Topic, []kmsg.CreateTopicsResponseTopicConfig{}
 		err := c.checkTopicChange(c.needToCreate(topic.Topic), twice[topic.Topic])
 		if err == nil {
 			err = createTopic(ctx, c, topic, request.ValidateOnly, &answer)

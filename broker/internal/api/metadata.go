@@ -117,6 +117,9 @@ func (m metadataCall) lookUp(key topicKey) kmsg.MetadataResponseTopic {
 	if !byID || m.request.Version < 12 {
 		answer.Topic = &key.name
 	}
+	if !byID {
+		m.addAuthorizedOperations(&answer)
+	}
 	return answer
 }
 
@@ -142,14 +145,18 @@ func (m metadataCall) autoCreate(name string) error {
 func (m metadataCall) describe(topic *metadata.Topic) kmsg.MetadataResponseTopic {
 	answer := kmsg.NewMetadataResponseTopic()
 	answer.Topic, answer.TopicID, answer.IsInternal = &topic.Name, topic.ID, kafka.IsInternalTopic(topic.Name)
-	if m.request.IncludeTopicAuthorizedOperations {
-		answer.AuthorizedOperations = m.authorizedOperations(Resource{kmsg.ACLResourceTypeTopic, topic.Name}, topicOperations)
-	}
+	m.addAuthorizedOperations(&answer)
 	answer.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
 	for i, partition := range topic.Partitions {
 		answer.Partitions[i] = m.describePartition(partition)
 	}
 	return answer
+}
+
+func (m metadataCall) addAuthorizedOperations(answer *kmsg.MetadataResponseTopic) {
+	if m.request.IncludeTopicAuthorizedOperations {
+		answer.AuthorizedOperations = m.authorizedOperations(Resource{kmsg.ACLResourceTypeTopic, *answer.Topic}, topicOperations)
+	}
 }
 
 func (m metadataCall) describePartition(partition metadata.Partition) kmsg.MetadataResponseTopicPartition {
