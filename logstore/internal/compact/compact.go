@@ -189,14 +189,13 @@ func (p *Pass) mapBatch(h *record.Header, b record.Batch) (goOn bool, err error)
 	if _, aborted := p.abortOf(h); aborted || h.Has(record.Control) || h.Last < p.DirtyFrom {
 		return true, nil
 	}
-	var r record.Reader
-	for r.Open(b); r.Next(); {
-		if r.Key != nil && r.Offset >= p.DirtyFrom && !p.keys.put(r.Key, r.Offset) {
+	err = p.keys.each(b, func(r *keyed) bool {
+		if r.Key != nil && r.Offset >= p.DirtyFrom && !p.keys.put(r) {
 			p.mapped = r.Offset
-			return false, r.Close()
 		}
-	}
-	return true, r.Close()
+		return p.mapped == p.End
+	})
+	return p.mapped == p.End, err
 }
 
 // startGroup takes as many neighbours as would fit one segment if nothing were

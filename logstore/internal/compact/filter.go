@@ -66,12 +66,10 @@ func (p *Pass) filterRecords(h *record.Header, b record.Batch, setHorizon bool) 
 	control, expired := h.Has(record.Control), p.pastHorizon(h)
 	changed, needsHorizon := setHorizon, false
 
-	var r record.Reader
-	for r.Open(b); r.Next(); {
-		if !control && r.Offset < p.mapped &&
-			(r.Key == nil || r.Value == nil && expired || p.keys.supersedes(r.Key, r.Offset)) {
+	err := p.keys.each(b, func(r *keyed) bool {
+		if !control && r.Offset < p.mapped && (r.Key == nil || r.Value == nil && expired || p.keys.supersedes(r)) {
 			changed = true
-			continue
+			return true
 		}
 		if r.Offset < header.First { // An old compressed message does not state its first offset.
 			header.First = r.Offset
@@ -79,8 +77,9 @@ func (p *Pass) filterRecords(h *record.Header, b record.Batch, setHorizon bool) 
 		}
 		needsHorizon = needsHorizon || control || r.Value == nil
 		p.builder.Add(&r.Record)
-	}
-	switch err := r.Close(); {
+		return true
+	})
+	switch {
 	case err != nil:
 		return nil, err
 	case p.builder.Count() == 0:

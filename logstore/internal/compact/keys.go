@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 
+	"klamm/internal/record"
 	"klamm/kafka"
 )
 
@@ -30,6 +31,9 @@ type keyTable struct {
 	slots     []slot
 	used      int
 	mostSlots int
+
+	run     [runLength]keyed
+	touched uint32 // Keeps the compiler from dropping the loads of each.
 }
 
 func newKeyTable(bytes int64) *keyTable {
@@ -50,8 +54,7 @@ func sizeFor(wanted, most int) int {
 
 // find returns the slot that holds a hash, or the free one where it belongs.
 func (t *keyTable) find(hash uint64, check uint32) *slot {
-	i, _ := bits.Mul64(hash, uint64(len(t.slots)))
-	for {
+	for i := t.home(hash); ; {
 		if s := &t.slots[i]; s.distance == 0 || s.hash == hash && s.check == check {
 			return s
 		}
@@ -61,30 +64,62 @@ func (t *keyTable) find(hash uint64, check uint32) *slot {
 	}
 }
 
-func (t *keyTable) hash(key []byte) (hash uint64, check uint32) {
-	return maphash.Bytes(t.seeds[0], key), uint32(maphash.Bytes(t.seeds[1], key))
+func (t *keyTable) home(hash uint64) uint64 {
+	i, _ := bits.Mul64(hash, uint64(len(t.slots)))
+	return i
+}
+
+// keyed is a record and the hash of its key.
+type keyed struct {
+	record.Record
+
+	hash  uint64
+	check uint32
+}
+
+const runLength = 32
+
+// each visits the records of a batch until visit returns false. A large table
+// misses the processor's cache on every key, so each loads the slots of a run of
+// records together first, and the waits overlap.
+func (t *keyTable) each(b record.Batch, visit func(*keyed) bool) error {
+	var r record.Reader
+	r.Open(b)
+	for n := runLength; n == runLength; {
+		for n = 0; n < runLength && r.Next(); n++ {
+			t.run[n] = keyed{r.Record, maphash.Bytes(t.seeds[0], r.Key), uint32(maphash.Bytes(t.seeds[1], r.Key))}
+		}
+		for i := range n {
+			t.touched += t.slots[t.home(t.run[i].hash)].distance
+		}
+		for i := range n {
+			if !visit(&t.run[i]) {
+				return r.Close()
+			}
+		}
+	}
+	return r.Close()
 }
 
 // put notes a key's offset, or reports that the table is full.
-func (t *keyTable) put(key []byte, offset kafka.Offset) bool {
+func (t *keyTable) put(r *keyed) bool {
 	if t.used == 0 {
-		t.base = offset
+		t.base = r.Offset
 	}
-	if offset-t.base >= math.MaxUint32 {
+	if r.Offset-t.base >= math.MaxUint32 {
 		return false
 	}
 	if t.used >= len(t.slots)/2 && len(t.slots) < t.mostSlots {
 		t.grow()
 	}
-	hash, check := t.hash(key)
-	s := t.find(hash, check)
+	s := t.find(r.hash, r.check)
 	if s.distance == 0 {
 		if t.used >= len(t.slots)*7/8 {
 			return false
 		}
 		t.used++
 	}
-	*s = slot{hash, check, uint32(offset-t.base) + 1}
+	*s = slot{r.hash, r.check, uint32(r.Offset-t.base) + 1}
 	return true
 }
 
@@ -98,8 +133,8 @@ func (t *keyTable) grow() {
 	}
 }
 
-// supersedes reports whether the key has a record after an offset.
-func (t *keyTable) supersedes(key []byte, offset kafka.Offset) bool {
-	s := t.find(t.hash(key))
-	return s.distance != 0 && t.base+kafka.Offset(s.distance-1) > offset
+// supersedes reports whether a record's key has a later one.
+func (t *keyTable) supersedes(r *keyed) bool {
+	s := t.find(r.hash, r.check)
+	return s.distance != 0 && t.base+kafka.Offset(s.distance-1) > r.Offset
 }
