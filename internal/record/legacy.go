@@ -96,6 +96,7 @@ func (r *Reader) nextLegacy() bool {
 		r.err = invalid("the message at offset %d is malformed", h.First)
 		return false
 	}
+	r.LegacyCRC = message.CRC()
 	r.Record = Record{Offset: h.First + r.legacyShift, Timestamp: h.MaxTimestamp, Key: key, Value: value}
 	if r.header.Has(LogAppendTime) {
 		r.Timestamp = r.header.MaxTimestamp

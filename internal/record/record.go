@@ -44,6 +44,8 @@ func (r *Record) Headers() iter.Seq2[[]byte, []byte] {
 // A goroutine may have one compressed batch open at a time.
 type Reader struct {
 	Record // The current record, valid until Close.
+	// LegacyCRC is the record's own checksum, which only the old formats have.
+	LegacyCRC uint32
 
 	header  Header
 	rest    []byte

@@ -9,6 +9,7 @@ import (
 	"klamm/internal/tools/configs"
 	"klamm/internal/tools/consumer"
 	"klamm/internal/tools/deleterecords"
+	"klamm/internal/tools/dumplog"
 	"klamm/internal/tools/election"
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/logdirs"
@@ -31,6 +32,7 @@ func Commands() []*cobra.Command {
 		configs.Command(),
 		deleterecords.Command(),
 		logdirs.Command(),
+		dumplog.Command(),
 		offsets.Command(),
 		reassign.Command(),
 		reassign.RebalanceCommand(),
