@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"klamm/test/harness"
+	"klamm/test/harness/zktest"
 )
 
 const loaded = "loaded"
@@ -18,7 +19,7 @@ const loaded = "loaded"
 // startWithSpareDisk starts three brokers under load. Broker 0 leads both
 // partitions, and has partition 0 on the spare disk.
 func startWithSpareDisk(t *testing.T, spare string) (*harness.Cluster, *harness.Load) {
-	c := harness.StartCluster(t, map[string]string{"replica.high.watermark.checkpoint.interval.ms": "200"})
+	c := harness.NewCluster(zktest.Start(t), map[string]string{"replica.high.watermark.checkpoint.interval.ms": "200"})
 	first := c.Add(t)
 	first.Settings["log.dirs"] = spare + "," + first.Dir
 	first.Start(t, harness.Klamm)

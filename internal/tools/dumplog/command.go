@@ -61,7 +61,7 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 		fmt.Fprintln(t.out, "Dumping", path)
 		err := errors.Join(t.dump(path), t.out.Flush())
 		for _, finding := range t.findings {
-			cli.Warn(cmd, "%s", finding)
+			fmt.Fprintln(cmd.ErrOrStderr(), finding)
 		}
 		if t.findings = nil; err != nil {
 			return err
