@@ -96,7 +96,7 @@ func (r *produceReply) appendCleared(request *kmsg.ProduceRequest, cl *clearance
 	for i, verdict := range verdicts {
 		if kafka.CodeOf(verdict) == kafka.CoordinatorNotAvailable {
 			// Producers do not expect a coordinator's errors here, and all retry this one.
-			verdict = kafka.Errorf(kafka.NotEnoughReplicas, "%v", verdict) //nolint:errorlint // Its code must not show.
+			verdict = kafka.Errorf(kafka.NotEnoughReplicas, "%v", verdict) // Its code must not show.
 		}
 		if verdict != nil {
 			cl.batches[cl.claim.Partitions[i]] = clearedBatch{refusal: verdict}

@@ -16,11 +16,11 @@ const maxErrandsPerRequest = 1000
 
 // service is one kind of errand that brokers run for each other.
 type service[Key comparable, Errand any] interface {
-	// key is what the response knows an errand by, so a request holds each once.
-	key(Errand) Key
-	request(errands []Errand) kmsg.Request
-	// answered takes the response, or the reason why there is none.
-	answered(now time.Time, errands []Errand, response kmsg.Response, err error)
+	// KeyOf is what the response knows an errand by, so a request holds each once.
+	KeyOf(Errand) Key
+	Request(errands []Errand) kmsg.Request
+	// Answered takes the response, or the reason why there is none.
+	Answered(now time.Time, errands []Errand, response kmsg.Response, err error)
 }
 
 // couriers has a courier for each broker that errands have been sent to.
@@ -32,7 +32,7 @@ type couriers[Key comparable, Errand any] struct {
 	byBroker map[kafka.BrokerID]*courier[Key, Errand]
 }
 
-// send never blocks. Each errand ends in one call of the service's answered.
+// send never blocks. Each errand ends in one call of the service's Answered.
 func (cs *couriers[Key, Errand]) send(to kafka.BrokerID, errand Errand) {
 	c := cs.courierTo(to)
 	c.mu.Lock()
@@ -81,14 +81,14 @@ func (c *courier[Key, Errand]) Next(time.Time) (kmsg.Request, time.Time) {
 	}
 	taken := map[Key]bool{}
 	c.waiting = slices.DeleteFunc(c.waiting, func(errand Errand) bool {
-		key := c.service.key(errand)
+		key := c.service.KeyOf(errand)
 		if taken[key] || len(c.out) == maxErrandsPerRequest {
 			return false
 		}
 		taken[key], c.out = true, append(c.out, errand)
 		return true
 	})
-	return c.service.request(c.out), time.Time{}
+	return c.service.Request(c.out), time.Time{}
 }
 
 // Done implements peer.Caller. If the broker cannot be reached, the errands that
@@ -101,7 +101,7 @@ func (c *courier[Key, Errand]) Done(now time.Time, response kmsg.Response, err e
 		errands, c.waiting = append(errands, c.waiting...), nil
 		c.mu.Unlock()
 	}
-	c.service.answered(now, errands, response, err)
+	c.service.Answered(now, errands, response, err)
 }
 
 // outcomes holds what a response says of each partition of each errand.

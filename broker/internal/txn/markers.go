@@ -12,9 +12,9 @@ import (
 // markerService takes markers to partition leaders as WriteTxnMarkers.
 type markerService struct{ host *coordinator.Host[*Machine] }
 
-func (markerService) key(m *marker) kafka.ProducerID { return m.producer.ID }
+func (markerService) KeyOf(m *marker) kafka.ProducerID { return m.producer.ID }
 
-func (markerService) request(markers []*marker) kmsg.Request {
+func (markerService) Request(markers []*marker) kmsg.Request {
 	request := &kmsg.WriteTxnMarkersRequest{Version: 1}
 	for _, m := range markers {
 		written := kmsg.WriteTxnMarkersRequestMarker{
@@ -29,7 +29,7 @@ func (markerService) request(markers []*marker) kmsg.Request {
 	return request
 }
 
-func (s markerService) answered(now time.Time, markers []*marker, response kmsg.Response, err error) {
+func (s markerService) Answered(now time.Time, markers []*marker, response kmsg.Response, err error) {
 	results := outcomes[kafka.ProducerID]{}
 	if err == nil {
 		for _, m := range response.(*kmsg.WriteTxnMarkersResponse).Markers {

@@ -56,7 +56,7 @@ func (q *question) conclude(now time.Time, verdicts []error) {
 		case kafka.TransactionAbortable, kafka.InvalidTxnState:
 			verdicts[i] = kafka.Errorf(kafka.TransactionAbortable, "%s was not added to the transaction", q.Partitions[i])
 		default:
-			//nolint:errorlint // The cause's code must not show.
+			// The cause's code must not show.
 			verdicts[i] = kafka.Errorf(kafka.CoordinatorNotAvailable, "cannot verify that the partition is in the transaction: %v", verdict)
 		}
 	}
@@ -66,9 +66,9 @@ func (q *question) conclude(now time.Time, verdicts []error) {
 // questionService takes questions to coordinators as AddPartitionsToTxn.
 type questionService struct{}
 
-func (questionService) key(q *question) string { return q.ID }
+func (questionService) KeyOf(q *question) string { return q.ID }
 
-func (questionService) request(questions []*question) kmsg.Request {
+func (questionService) Request(questions []*question) kmsg.Request {
 	request := &kmsg.AddPartitionsToTxnRequest{Version: 4}
 	for _, q := range questions {
 		asked := kmsg.AddPartitionsToTxnRequestTransaction{
@@ -82,7 +82,7 @@ func (questionService) request(questions []*question) kmsg.Request {
 	return request
 }
 
-func (questionService) answered(now time.Time, questions []*question, response kmsg.Response, err error) {
+func (questionService) Answered(now time.Time, questions []*question, response kmsg.Response, err error) {
 	results := outcomes[string]{}
 	if err == nil {
 		answers := response.(*kmsg.AddPartitionsToTxnResponse)
