@@ -80,7 +80,7 @@ func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zksto
 	}
 	store, err := b.options.ZooKeeper.Connect(ctx)
 	if err != nil {
-		return nil, disks, err
+		return nil, disks, fmt.Errorf("%w; check that ZooKeeper runs, and that zookeeper.connect names it", err)
 	}
 	defer context.AfterFunc(ctx, store.Close)()
 	identity, err := member.Identify(store, settings, disks, rand.Reader)

@@ -16,7 +16,6 @@ import (
 // built, nor are its slices and maps. docs/configuration.md explains each one.
 type Broker struct {
 	ID            kafka.BrokerID // NoBroker if it is to be read from disk or generated.
-	GenerateID    bool
 	MaxReservedID kafka.BrokerID
 	Rack          string
 	LogLevel      string
@@ -99,6 +98,14 @@ type Broker struct {
 // layer holds the settings that one source gives.
 type layer map[string]value
 
+// mirror gives one of two names for a setting the other's value, if it has none.
+func (l layer) mirror(from, to string) {
+	v, fromSet := l[from]
+	if _, toSet := l[to]; fromSet && !toSet {
+		l[to] = v
+	}
+}
+
 // layers are the sources of a broker's settings, the strongest first.
 type layers struct {
 	thisBroker, clusterDefault, static layer
@@ -111,11 +118,12 @@ func (l layers) flatten() values {
 	for _, layer := range []layer{l.static, l.clusterDefault, l.thisBroker} {
 		maps.Copy(flat, layer)
 	}
-	// Kafka takes either name for the id.
-	if _, set := l.static["broker.id"]; !set {
-		flat["broker.id"] = flat["node.id"]
-	} else if _, set := l.static["node.id"]; !set {
-		flat["node.id"] = flat["broker.id"]
+	// As in Kafka, a live setting in milliseconds hides the file's in other units.
+	for _, s := range fallbackSettings.settings {
+		_, forCluster := l.clusterDefault[s.standsFor]
+		if _, forBroker := l.thisBroker[s.standsFor]; forBroker || forCluster {
+			flat[s.name] = s.defaultValue()
+		}
 	}
 	return flat
 }
@@ -131,7 +139,7 @@ func build(l layers) (*Broker, []problem) {
 func (b *Broker) readIdentity() (problems []problem) {
 	get := b.values.get
 	b.ID = kafka.BrokerID(get("broker.id").integer)
-	b.GenerateID = get("broker.id.generation.enable").boolean()
+	generateID := get("broker.id.generation.enable").boolean()
 	b.MaxReservedID = kafka.BrokerID(get("reserved.broker.max.id").integer)
 	b.Rack = get("broker.rack").text
 	b.LogLevel = get("klamm.log.level").text
@@ -142,11 +150,11 @@ func (b *Broker) readIdentity() (problems []problem) {
 	switch {
 	case get("node.id") != get("broker.id"):
 		problems = append(problems, problemf("node.id", "it must equal broker.id, which is %d", b.ID).with("broker.id"))
-	case b.GenerateID && b.ID > b.MaxReservedID:
+	case generateID && b.ID > b.MaxReservedID:
 		problems = append(problems, problemf("broker.id",
 			"%d lies among the generated ids; raise reserved.broker.max.id, or set broker.id.generation.enable=false",
 			b.ID).with("reserved.broker.max.id", "broker.id.generation.enable"))
-	case !b.GenerateID && b.ID == kafka.NoBroker:
+	case !generateID && b.ID == kafka.NoBroker:
 		problems = append(problems, problemf("broker.id", "it must be set, since broker.id.generation.enable is false"))
 	}
 	return problems

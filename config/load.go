@@ -148,6 +148,8 @@ func (l *loader) finish(assignments []assignment) (*Broker, []Warning, error) {
 		}
 		static[a.name], origins[a.name] = v, a.origin
 	}
+	static.mirror("broker.id", "node.id")
+	static.mirror("node.id", "broker.id")
 	b, conflicts := build(layers{static: static})
 	if l.path != "" && b.ZooKeeperConnect == "" {
 		conflicts = append(conflicts, problemf("zookeeper.connect", "it must be set, as in localhost:2181/kafka"))
