@@ -74,7 +74,7 @@ func (b *Broker) Launch(t T, kind Kind) {
 	if b.Kind = kind; kind == Klamm {
 		args = []string{Binary(t), "server", b.File(t)}
 	} else {
-		args = javaArgs(t, b.JVM, "INFO", "kafka.Kafka", b.File(t))
+		args = javaArgs(t, b.JVM, "INFO", ReferenceClasspath(t), "kafka.Kafka", b.File(t))
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), quickRaceExit)

@@ -84,7 +84,7 @@ func StartLoad(t T, c *Cluster, topic string) *Load {
 func StartJavaLoad(t T, c *Cluster, topic string) *Load {
 	t.Helper()
 	l := &Load{cluster: c, topic: topic, partitions: len(c.AwaitInSync(t, topic))}
-	args := javaArgs(t, proc.QuickJVM, "ERROR", filepath.Join(Root(t), "test", "harness", "Load.java"),
+	args := javaArgs(t, proc.QuickJVM, "ERROR", ReferenceClasspath(t), filepath.Join(Root(t), "test", "harness", "Load.java"),
 		c.Bootstrap(), topic, fmt.Sprint(l.partitions), fmt.Sprint(loadPause.Milliseconds()))
 	producer := proc.NewServer(t, "the Java producer")
 	producer.Start(t, exec.Command(args[0], args[1:]...))

@@ -125,14 +125,52 @@ const quickRaceExit = "GORACE=atexit_sleep_ms=0"
 
 // Reference is a class of Apache Kafka's, or a .java file that uses its jars.
 func Reference(t T, class string, args ...string) Command {
-	return Command{Args: javaArgs(t, proc.QuickJVM, "WARN", class, args...)}
+	return JavaProgram(t, ReferenceClasspath(t), class, args...)
 }
 
-func javaArgs(t T, jvm []string, logLevel, class string, args ...string) []string {
+// Jars is the classpath of some Maven artifacts, each GROUP:ARTIFACT:VERSION,
+// with a logger. They are fetched on first use, and cached under name.
+func Jars(t T, name string, artifacts ...string) string {
+	t.Helper()
+	return filepath.Join(Fetch(t, "fetch-jars", append([]string{name, "org.slf4j:slf4j-reload4j:1.7.36"}, artifacts...)...), "*")
+}
+
+// Fetch runs a script that fills the cache, for as long as that takes, and
+// returns the directory that it prints.
+func Fetch(t T, script string, args ...string) string {
+	t.Helper()
+	dir, err := outputOf(exec.Command(filepath.Join(Root(t), "scripts", script), args...))
+	require.NoError(t, err)
+	return dir
+}
+
+// CompileJava returns classpath with the classes of a source file added.
+func CompileJava(t T, classpath, source string) string {
+	t.Helper()
+	dir := t.TempDir()
+	Program("javac", "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-proc:none", "-cp", classpath, "-d", dir, source).Run(t)
+	return dir + string(filepath.ListSeparator) + classpath
+}
+
+// JavaProgram is a class on the given classpath.
+func JavaProgram(t T, classpath, class string, args ...string) Command {
+	return Command{Args: javaArgs(t, proc.QuickJVM, "WARN", classpath, class, args...)}
+}
+
+func javaArgs(t T, jvm []string, logLevel, classpath, class string, args ...string) []string {
 	return slices.Concat([]string{"java"}, jvm, []string{
 		"-Dlog4j.configuration=file:" + filepath.Join(Root(t), "test", "harness", "log4j.properties"),
-		"-Dharness.level=" + logLevel, "-cp", ReferenceClasspath(t), class,
+		"-Dharness.level=" + logLevel, "-cp", classpath, class,
 	}, args)
+}
+
+// Cmd is the command, not yet started, for a test that runs it in the background.
+func (c Command) Cmd() *exec.Cmd { return c.cmd(context.Background()) }
+
+func (c Command) cmd(ctx context.Context) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd.Env, cmd.Stdin = append(os.Environ(), c.Env...), strings.NewReader(c.Stdin)
+	return cmd
 }
 
 // Try runs the command, whatever its exit code. It fails t if the command hangs.
@@ -141,9 +179,8 @@ func (c Command) Try(t T) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), proc.Patience)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	cmd.Env = append(os.Environ(), c.Env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.Stdin), &stdout, &stderr
+	cmd := c.cmd(ctx)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = 5 * time.Second
 	proc.DieWithParent(cmd)
 	err := cmd.Run()
