@@ -91,7 +91,7 @@ func (t *tool) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer out.close()
+	defer out.Close()
 
 	// A read cannot be interrupted, so on a signal it is left to end with the
 	// process, and what has been read is still delivered.
@@ -120,7 +120,7 @@ func takeCodec(cmd *cobra.Command, args []string) error {
 
 func (t *tool) readLines(ctx context.Context, cmd *cobra.Command, format lineFormat, out *sender) error {
 	lines := bufio.NewScanner(cmd.InOrStdin())
-	lines.Buffer(nil, int(out.maxRecordBytes))
+	lines.Buffer(nil, int(out.Settings.MaxRecordBytes))
 	prompt := cli.Interactive(cmd.InOrStdin(), cmd.OutOrStdout())
 	for number := 1; ctx.Err() == nil; number++ {
 		if prompt {
@@ -128,7 +128,7 @@ func (t *tool) readLines(ctx context.Context, cmd *cobra.Command, format lineFor
 		}
 		if !lines.Scan() {
 			if errors.Is(lines.Err(), bufio.ErrTooLong) {
-				return fmt.Errorf("line %d is longer than max.request.size=%d", number, out.maxRecordBytes)
+				return fmt.Errorf("line %d is longer than max.request.size=%d", number, out.Settings.MaxRecordBytes)
 			}
 			return lines.Err()
 		}

@@ -41,9 +41,22 @@ func AdminFlags(cmd *cobra.Command) *Flags { return addFlags(cmd, "command-confi
 // ElectionFlags is AdminFlags for the election tools, which say --admin.config.
 func ElectionFlags(cmd *cobra.Command) *Flags { return addFlags(cmd, "admin.config") }
 
+// RoleFlags adds --bootstrap-server and --ROLE.config to a command.
+func RoleFlags(cmd *cobra.Command, role string) *Flags { return addFlags(cmd, role+".config") }
+
+// FlagsIn is for a tool that has no --bootstrap-server, and finds its brokers
+// in the properties. Where tells the user where those come from.
+func FlagsIn(cmd *cobra.Command, p *Properties, where string) (*Flags, error) {
+	servers := p.Word("bootstrap.servers", "")
+	if len(cli.List(servers)) == 0 {
+		return nil, fmt.Errorf("bootstrap.servers is missing from %s", where)
+	}
+	return &Flags{cmd: cmd, servers: servers}, nil
+}
+
 // ConsoleFlags adds --bootstrap-server, --ROLE.config and --ROLE-property to a command.
 func ConsoleFlags(cmd *cobra.Command, role string) *Flags {
-	f := addFlags(cmd, role+".config")
+	f := RoleFlags(cmd, role)
 	cmd.Flags().StringArrayVar(&f.overrides, role+"-property", nil, "a client property as `key=value`; wins over the file")
 	return f
 }
@@ -163,7 +176,7 @@ func parseSeeds(text string) ([]string, error) {
 			seeds[i] = address
 		}
 		if _, port, err := net.SplitHostPort(seeds[i]); err != nil || port == "" || strings.Trim(port, "0123456789") != "" {
-			return nil, fmt.Errorf("--bootstrap-server: %q is not host:port", seed)
+			return nil, fmt.Errorf("the bootstrap server %q is not host:port", seed)
 		}
 	}
 	return seeds, nil

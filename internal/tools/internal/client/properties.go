@@ -49,6 +49,13 @@ func (p *Properties) SetFromFlags(cmd *cobra.Command, keyOfFlag map[string]strin
 	}
 }
 
+// Default gives a property the tool's own default, in place of the client's.
+func (p *Properties) Default(key, value string) {
+	if strings.TrimSpace(p.values[key]) == "" {
+		p.values[key] = value
+	}
+}
+
 // Text takes a value exactly as it was written.
 func (p *Properties) Text(key, otherwise string) string {
 	value, ok := p.values[key]
