@@ -159,7 +159,7 @@ func (dir *lockedDir) writeMeta(fsys vfs.FS, identity Identity) error {
 	}
 	dir.meta["version"], dir.meta["broker.id"] = "0", strconv.Itoa(int(identity.BrokerID))
 	dir.meta["cluster.id"] = identity.ClusterID
-	if err := vfs.ReplaceDurably(fsys, filepath.Join(dir.path, logfile.Meta), []byte(properties.Format(dir.meta))); err != nil {
+	if err := vfs.ReplaceDurably(fsys, filepath.Join(dir.path, logfile.Meta), properties.Format(dir.meta)); err != nil {
 		return err
 	}
 	// The directory itself may be new. Its parent need not be ours to read.
