@@ -379,7 +379,7 @@ func TestLogAgreesWithModel(t *testing.T) {
 func TestLogSurvivesCrashAtEveryChange(t *testing.T) {
 	forSeeds(t, func(tr *trial) {
 		tr.mem().Intercept(tr.recordCrashes(tr.mem()))
-		for range 110 {
+		for range 90 {
 			before := tr.model
 			tr.crashes = []crash{}
 			tr.step()

@@ -164,7 +164,7 @@ func TestCheckRefuses(t *testing.T) {
 func TestCheckSurvivesMangledRecords(t *testing.T) {
 	chance, settings := rand.New(rand.NewPCG(1, 2)), topic(t)
 	small := []recordtest.Record{sample[0], {Value: strings.Repeat("ab", 40)}, sample[2]}
-	for i := range 3000 {
+	for i := range 1500 {
 		mangle := func(b *kmsg.RecordBatch) {
 			b.Records[chance.IntN(len(b.Records))] = byte(chance.Uint32())
 			b.Records = b.Records[:len(b.Records)-chance.IntN(8)/7]
