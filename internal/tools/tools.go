@@ -11,6 +11,7 @@ import (
 	"klamm/internal/tools/deleterecords"
 	"klamm/internal/tools/dumplog"
 	"klamm/internal/tools/election"
+	"klamm/internal/tools/groups"
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/logdirs"
 	"klamm/internal/tools/offsets"
@@ -31,6 +32,7 @@ func Commands() []*cobra.Command {
 		consumer.Command(),
 		configs.Command(),
 		deleterecords.Command(),
+		groups.Command(),
 		logdirs.Command(),
 		dumplog.Command(),
 		offsets.Command(),

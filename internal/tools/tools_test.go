@@ -88,14 +88,25 @@ func TestMistakesAreRefusedBeforeConnecting(t *testing.T) {
 		"delete-records -B --offset-json-file NO_OFFSET_FILE": `has no "offset"`,
 		"zookeeper-shell SERVER -zk-tls-config-file f ls /":   "does not speak TLS",
 
-		"console-producer -B --topic a --compression-codec brotli":       "want one of gzip, lz4, none, snappy, zstd",
-		"console-producer -B --topic a --property parse.key=yes":         "want one of false, true",
-		"console-producer -B --topic a --producer-property linger.ms=1s": "want a whole number",
-		"console-producer -B --topic a --line-reader com.example.Reader": "cannot load Java classes",
-		"console-consumer -B --topic a --group g":                        "joins no consumer group",
-		"console-consumer -B --topic a --consumer-property group.id=g":   "joins no consumer group",
-		"console-consumer -B --topic a --partition 0 --offset x":         "want earliest, latest or a number",
-		"console-consumer -B --topic a --formatter com.example.F":        "cannot load Java classes",
+		"consumer-groups -B --group g --state":                     "\n  kafka-consumer-groups.sh -B --describe --group g --state\n",
+		"consumer-groups -B --state stable":                        "\n  kafka-consumer-groups.sh -B --list --state stable\n",
+		"consumer-groups -B --list --members":                      "\n  kafka-consumer-groups.sh -B --describe --all-groups --members\n",
+		"consumer-groups -B --describe":                            "needs --group or --all-groups",
+		"consumer-groups -B --delete --group g h":                  `unexpected argument "h"`,
+		"consumer-groups -B --delete --group g --dry-run":          `can't be used with option "[dry-run]"`,
+		"consumer-groups -B --delete --group g --topic a":          `can't be used with option "[topic]"`,
+		"consumer-groups -B --reset-offsets --group g --topic a":   "exactly one of --to-earliest",
+		"consumer-groups -B --reset-offsets --group g --to-latest": "--all-topics, --topic",
+		"consumer-groups -B --reset-offsets --group g --topic a:":  "is not a number",
+
+		"console-producer -B --topic a --compression-codec brotli":               "want one of gzip, lz4, none, snappy, zstd",
+		"console-producer -B --topic a --property parse.key=yes":                 "want one of false, true",
+		"console-producer -B --topic a --producer-property linger.ms=1s":         "want a whole number",
+		"console-producer -B --topic a --line-reader com.example.Reader":         "cannot load Java classes",
+		"console-consumer -B --topic a --group g --partition 0":                  "group and partition cannot be specified together",
+		"console-consumer -B --topic a --group g --consumer-property group.id=h": "do not match",
+		"console-consumer -B --topic a --partition 0 --offset x":                 "want earliest, latest or a number",
+		"console-consumer -B --topic a --formatter com.example.F":                "cannot load Java classes",
 	} {
 		output, err := run(expand(line))
 		assert.ErrorIs(t, err, ErrReported, line)

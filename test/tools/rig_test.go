@@ -28,6 +28,7 @@ var mainClasses = map[string]string{
 	"kafka-get-offsets.sh":      "org.apache.kafka.tools.GetOffsetShell",
 	"kafka-delete-records.sh":   "org.apache.kafka.tools.DeleteRecordsCommand",
 	"kafka-log-dirs.sh":         "org.apache.kafka.tools.LogDirsCommand",
+	"kafka-consumer-groups.sh":  "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
 }
 
 type result = harness.Result
@@ -166,6 +167,9 @@ func compareTools(t *testing.T, brokers harness.Kind) {
 		{"configs", testConfigs},
 		{"delete records", testDeleteRecords},
 		{"log dirs", testLogDirs},
+		{"group resets", testGroupResets},
+		{"live groups", testLiveGroups},
+		{"console in a group", testConsoleInGroup},
 		{"a broker down", testBrokerDown},
 	} {
 		t.Run(step.name, func(t *testing.T) {

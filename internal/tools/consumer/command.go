@@ -1,5 +1,6 @@
 // Package consumer is kafka-console-consumer.sh: it prints a topic's records.
-// It reads the partitions directly, joins no group and commits no offsets.
+// In a group it commits only what it has printed; without one it reads the
+// partitions directly and leaves nothing behind.
 package consumer
 
 import (
@@ -36,10 +37,8 @@ type tool struct {
 	formatter              string
 	formatterFile          string
 	formatterProperties    []string
+	group                  membership
 }
-
-var errNoGroups = errors.New("Klamm's console consumer joins no consumer group: " +
-	"leave out --group and group.id, and say where to start with --from-beginning, or --partition and --offset")
 
 // Command returns the tool.
 func Command() *cobra.Command {
@@ -69,7 +68,7 @@ func Command() *cobra.Command {
 	flags.String("value-deserializer", "", "the `class` that reads values")
 	flags.BoolVar(&t.skipOnError, "skip-message-on-error", false, "go on after a record that cannot be printed")
 	flags.BoolVar(&t.systestEvents, "enable-systest-events", false, "print startup_complete and shutdown_complete")
-	cli.Retire(cmd, "group")
+	flags.StringVar(&t.group.name, "group", "", "join the consumer group of this `name`, and go on from its offsets")
 	return cli.Tool(cmd, t.run)
 }
 
@@ -85,7 +84,7 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	p.SetFromFlags(cmd, map[string]string{"isolation-level": "isolation.level", "group": "group.id"})
+	p.SetFromFlags(cmd, map[string]string{"isolation-level": "isolation.level"})
 	create := p.Bool("allow.auto.create.topics", true)
 	options, err := t.consumerOptions(p)
 	if err != nil {
@@ -96,12 +95,15 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer cluster.Close()
+	t.group.connected(cluster)
 
 	ctx, restoreSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer restoreSignals()
 	t.warnIfAbsent(ctx, cluster, create)
 	t.systestEvent("startup_complete")
 	count, err := t.printRecords(ctx, cluster.Client, format)
+	restoreSignals() // A second Ctrl-C need not wait for the commit.
+	err = errors.Join(err, t.group.commitPrinted(cmd.Context()))
 	fmt.Fprintf(cmd.ErrOrStderr(), "Processed a total of %d messages\n", count)
 	t.systestEvent("shutdown_complete")
 	return err
@@ -151,9 +153,6 @@ func (t *tool) recordFormat() (recordFormat, error) {
 }
 
 func (t *tool) consumerOptions(p *client.Properties) ([]kgo.Opt, error) {
-	if p.Word("group.id", "") != "" {
-		return nil, errNoGroups
-	}
 	policy := "latest"
 	if t.fromBeginning {
 		policy = "earliest"
@@ -162,12 +161,18 @@ func (t *tool) consumerOptions(p *client.Properties) ([]kgo.Opt, error) {
 	if t.fromBeginning && reset != namedOffsets["earliest"] {
 		p.Refuse("--from-beginning cannot be used with auto.offset.reset=latest")
 	}
+	isolation := client.Choice(p, "isolation.level", "read_uncommitted", map[string]client.Isolation{
+		"read_uncommitted": client.ReadUncommitted, "read_committed": client.ReadCommitted,
+	})
+	level := kgo.ReadUncommitted()
+	if isolation == client.ReadCommitted {
+		level = kgo.ReadCommitted()
+	}
 	source, err := t.source(reset)
+	source = append(source, t.group.options(t.cmd, p, isolation)...)
 	return append(source,
 		kgo.ConsumeResetOffset(reset),
-		kgo.FetchIsolationLevel(client.Choice(p, "isolation.level", "read_uncommitted", map[string]kgo.IsolationLevel{
-			"read_uncommitted": kgo.ReadUncommitted(), "read_committed": kgo.ReadCommitted(),
-		})),
+		kgo.FetchIsolationLevel(level),
 		kgo.FetchMinBytes(p.Int("fetch.min.bytes", 1)),
 		kgo.FetchMaxBytes(p.Int("fetch.max.bytes", 50<<20)),
 		kgo.FetchMaxPartitionBytes(p.Int("max.partition.fetch.bytes", 1<<20)),

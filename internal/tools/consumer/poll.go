@@ -34,21 +34,33 @@ func (t *tool) printRecords(ctx context.Context, source *kgo.Client, format reco
 	for more := true; more && err == nil && count != t.maxMessages; {
 		var records []*kgo.Record
 		records, more, err = t.poll(ctx, source, t.maxMessages-count)
-		for _, record := range records {
+		for i, record := range records {
+			if record.Attrs.IsControl() {
+				continue
+			}
 			count++
 			text, failure := format.format(record)
 			if failure != nil {
 				failure = fmt.Errorf("the record at offset %d of %s-%d: %w", record.Offset, record.Topic, record.Partition, failure)
 				if !t.skipOnError {
-					return count, errors.Join(failure, out.Flush())
+					return count, errors.Join(failure, t.flush(out, records[:i]))
 				}
 				cli.Warn(t.cmd, "skipping %v", failure)
 			}
 			fmt.Fprint(out, text)
 		}
-		err = errors.Join(err, out.Flush())
+		err = errors.Join(err, t.flush(out, records))
 	}
 	return count, err
+}
+
+// flush lets the group commit records once they are out.
+func (t *tool) flush(out *bufio.Writer, records []*kgo.Record) error {
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	t.group.printed(records)
+	return nil
 }
 
 // poll waits for at most limit records, or any number if limit is negative.
@@ -62,9 +74,14 @@ func (t *tool) poll(ctx context.Context, source *kgo.Client, limit int) (records
 	more = true
 	fetches.EachError(func(topic string, partition int32, failure error) {
 		_, truncated := errors.AsType[*kgo.ErrDataLoss](failure)
+		session, inGroup := errors.AsType[*kgo.ErrGroupSession](failure)
 		switch {
 		case ctx.Err() != nil && errors.Is(failure, ctx.Err()):
 			more = false
+		case inGroup && canRejoin(session.Err):
+			cli.Warn(t.cmd, "joining group %s again: %v", t.group.name, session.Err)
+		case inGroup:
+			err = errors.Join(err, fmt.Errorf("group %s: %w", t.group.name, session.Err))
 		case truncated || kerr.IsRetriable(failure) && !errors.Is(failure, kerr.CorruptMessage):
 			cli.Warn(t.cmd, "reading %s-%d: %v", topic, partition, failure)
 		default:

@@ -11,12 +11,8 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/kafka"
 )
-
-type partition struct {
-	topic  string
-	number int32
-}
 
 // rule selects the partitions from one number up to, and without, another.
 type rule struct {
@@ -24,8 +20,8 @@ type rule struct {
 	from, to int64
 }
 
-func (r rule) selects(p partition) bool {
-	return r.from <= int64(p.number) && int64(p.number) < r.to && r.topics.MatchString(p.topic)
+func (r rule) selects(p kafka.TopicPartition) bool {
+	return r.from <= int64(p.Partition) && int64(p.Partition) < r.to && r.topics.MatchString(p.Topic)
 }
 
 func (t *tool) rules() ([]rule, error) {
@@ -72,14 +68,14 @@ func parseRule(topics, numbers string) (rule, error) {
 }
 
 // choose lists the selected partitions in order.
-func (t *tool) choose(layout client.Layout, rules []rule) []partition {
-	var chosen []partition
+func (t *tool) choose(layout client.Layout, rules []rule) []kafka.TopicPartition {
+	var chosen []kafka.TopicPartition
 	for _, topic := range layout.Topics {
 		if t.excludeInternal && topic.Internal {
 			continue
 		}
 		for _, each := range topic.Partitions {
-			p := partition{topic.Name, each.Partition}
+			p := client.Named(topic.Name, each.Partition)
 			if slices.ContainsFunc(rules, func(r rule) bool { return r.selects(p) }) {
 				chosen = append(chosen, p)
 			}

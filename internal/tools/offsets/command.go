@@ -5,16 +5,15 @@ package offsets
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/kafka"
 )
 
 type tool struct {
@@ -72,17 +71,14 @@ func (t *tool) run(cmd *cobra.Command) error {
 	if len(chosen) == 0 {
 		return errors.New("Could not match any topic-partitions with the specified filters")
 	}
-	answers, failure := list(cmd.Context(), cluster, chosen, timestamp)
+	found, failures := cluster.ListOffsets(cmd.Context(), chosen, kafka.Timestamp(timestamp), client.ReadUncommitted)
 
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	for _, p := range chosen {
-		answer, answered := answers[p]
-		switch err := client.ErrorFor(answer.ErrorCode, nil); {
-		case !answered || err != nil:
-			fmt.Fprintf(cmd.ErrOrStderr(), "Skip getting offsets for topic-partition %s-%d due to error: %v\n",
-				p.topic, p.number, cmp.Or(err, failure))
-		case answer.Offset >= 0:
-			fmt.Fprintf(out, "%s:%d:%d\n", p.topic, p.number, answer.Offset)
+	for _, tp := range chosen {
+		if err := failures[tp]; err != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "Skip getting offsets for topic-partition %s due to error: %v\n", tp, err)
+		} else if found[tp] >= 0 {
+			fmt.Fprintf(out, "%s:%d:%d\n", tp.Topic, tp.Partition, found[tp])
 		}
 	}
 	return out.Flush()
@@ -98,32 +94,4 @@ func parseTime(text string) (int64, error) {
 			"-4 or earliest-local / -5 or latest-tiered, or a specified long format timestamp", text)
 	}
 	return timestamp, nil
-}
-
-type answer = kmsg.ListOffsetsResponseTopicPartition
-
-// list returns the answers that came, and why any others did not.
-func list(ctx context.Context, cluster client.Cluster, chosen []partition, timestamp int64) (map[partition]answer, error) {
-	request := kmsg.NewPtrListOffsetsRequest()
-	for i, p := range chosen {
-		if i == 0 || p.topic != chosen[i-1].topic {
-			topic := kmsg.NewListOffsetsRequestTopic()
-			topic.Topic = p.topic
-			request.Topics = append(request.Topics, topic)
-		}
-		entry := kmsg.NewListOffsetsRequestTopicPartition()
-		entry.Partition, entry.Timestamp = p.number, timestamp
-		last := &request.Topics[len(request.Topics)-1]
-		last.Partitions = append(last.Partitions, entry)
-	}
-	answers := map[partition]answer{}
-	response, err := request.RequestWith(ctx, cluster)
-	if response != nil {
-		for _, topic := range response.Topics {
-			for _, p := range topic.Partitions {
-				answers[partition{topic.Topic, p.Partition}] = p
-			}
-		}
-	}
-	return answers, err
 }

@@ -151,6 +151,8 @@ func OrNull(value *string) string {
 
 var javaExceptions = map[*kerr.Error]string{
 	kerr.EligibleLeadersNotAvailable: "EligibleLeadersNotAvailableException",
+	kerr.GroupIDNotFound:             "GroupIdNotFoundException",
+	kerr.NonEmptyGroup:               "GroupNotEmptyException",
 	kerr.InvalidTopicException:       "InvalidTopicException",
 	kerr.PreferredLeaderNotAvailable: "PreferredLeaderNotAvailableException",
 	kerr.KafkaStorageError:           "KafkaStorageException",

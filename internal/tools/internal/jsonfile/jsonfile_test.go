@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
 	"golang.org/x/text/encoding/unicode"
+	"klamm/internal/tools/internal/cli"
 )
 
 // readSizes reads {"items":[{"name":TEXT,"size":INT}]}.
@@ -85,7 +87,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"the file must be an object":                `[]`,
 		"nested deeper than the limit of 32":        strings.Repeat("[", 1<<20),
 		"more than the limit of 4000000 values":     "[" + strings.Repeat("0,", MaxValues),
-		"larger than the limit of 64 MiB":           strings.Repeat(" ", MaxBytes+1),
+		"larger than the limit of 64 MiB":           strings.Repeat(" ", cli.MaxFileBytes+1),
 	} {
 		_, err := readSizes(t, content)
 		require.ErrorContains(t, err, want)

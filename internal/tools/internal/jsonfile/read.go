@@ -9,18 +9,15 @@ package jsonfile
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"klamm/internal/tools/internal/cli"
 )
 
-// The limits on a file. A plan for 200,000 partitions has about 20 MiB and 2,200,000 values.
+// The limits on a file, besides its size. A plan for 200,000 partitions has about 2,200,000 values.
 const (
-	MaxBytes  = 64 << 20
 	MaxDepth  = 32
 	MaxValues = 4_000_000
 )
@@ -38,7 +35,7 @@ func (d *document) errorAt(offset int, message string) error {
 
 // Read parses a file and returns its top value.
 func Read(path string) (Value, error) {
-	text, err := readText(path)
+	text, err := cli.ReadText(path)
 	if err != nil {
 		return Value{}, err
 	}
@@ -48,7 +45,7 @@ func Read(path string) (Value, error) {
 // ReadReport is Read for a file that may also be a tool's saved output. If it
 // starts with the line first, its value is what follows the heading.
 func ReadReport(path, first, heading string) (value Value, isReport bool, err error) {
-	text, err := readText(path)
+	text, err := cli.ReadText(path)
 	if err != nil {
 		return Value{}, false, err
 	}
@@ -59,22 +56,6 @@ func ReadReport(path, first, heading string) (value Value, isReport bool, err er
 	}
 	value, err = parse(&document{path, text})
 	return value, isReport, err
-}
-
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), MaxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > MaxBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxBytes>>20)
-	}
-	return text, nil
 }
 
 func parse(d *document) (Value, error) {

@@ -1,0 +1,222 @@
+// Package groups is kafka-consumer-groups.sh: it lists, describes and deletes
+// consumer groups, and moves or deletes their offsets. It works out every new
+// offset before it commits the first, and any failure gives status 1.
+package groups
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"klamm/internal/tools/internal/cli"
+	"klamm/internal/tools/internal/client"
+)
+
+type tool struct {
+	cmd        *cobra.Command
+	connection *client.Flags
+	cluster    client.Cluster
+
+	groups, topicFlags []string
+	states, types      string
+	topics             []topicChoice
+	target             target
+	failed             bool // An error has been printed, and the work goes on.
+}
+
+// An action is one of the things that the tool does, with the flags that belong to it.
+type action struct {
+	flag  string
+	takes []string
+	run   func(*tool, context.Context) error
+}
+
+var actions = []action{
+	{"list", []string{"state", "type"}, (*tool).list},
+	{"describe", []string{"group", "all-groups", "offsets", "members", "state", "verbose"}, (*tool).describe},
+	{"delete", []string{"group", "all-groups"}, (*tool).deleteGroups},
+	{"reset-offsets", append([]string{"group", "all-groups", "topic", "all-topics", "dry-run", "execute", "export"}, targetFlags...), (*tool).reset},
+	{"delete-offsets", []string{"group", "topic"}, (*tool).deleteOffsets},
+}
+
+// unfiltered is the value of --state or --type when none is given.
+const unfiltered = "any"
+
+// Command returns the tool.
+func Command() *cobra.Command {
+	cmd := &cobra.Command{Use: "consumer-groups", Short: "List, describe and delete consumer groups, and reset their offsets", Args: cobra.ArbitraryArgs}
+	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
+	flags := cmd.Flags()
+	for name, usage := range map[string]string{
+		"list":           "list the groups",
+		"describe":       "show a group's offsets and lag, or its --members or --state",
+		"delete":         "delete groups that have no members",
+		"reset-offsets":  "move the offsets of groups that have no members",
+		"delete-offsets": "delete a group's offsets for topics that it does not subscribe to",
+		"all-groups":     "take every group",
+		"all-topics":     "reset every partition that the group has an offset for",
+		"offsets":        "describe offsets and lag, which is the default",
+		"members":        "describe the members",
+		"verbose":        "with --members, show each one's partitions",
+		"dry-run":        "only show the new offsets, which is the default",
+		"execute":        "commit the new offsets",
+		"export":         "print the new offsets as CSV, for --from-file",
+	} {
+		flags.Bool(name, false, usage)
+	}
+	flags.StringArrayVar(&t.groups, "group", nil, "a group's `name`; can be repeated")
+	flags.StringArrayVar(&t.topicFlags, "topic", nil, "a `topic`, or some partitions as topic:0,1,2; can be repeated")
+	flags.StringVar(&t.states, "state", "", "describe the group's state; or list states, and only groups in these `states`")
+	flags.StringVar(&t.types, "type", "", "list types, and only groups of these `types`")
+	flags.Lookup("state").NoOptDefVal, flags.Lookup("type").NoOptDefVal = unfiltered, unfiltered
+	flags.Uint32("timeout", 0, "how long to wait for each answer, in `ms`")
+	t.target.addFlags(flags)
+	return cli.Tool(cmd, t.run)
+}
+
+func (t *tool) run(cmd *cobra.Command, args []string) error {
+	if err := cmp.Or(t.connection.Check(), t.takeFilters(args)); err != nil {
+		return err
+	}
+	chosen, err := t.chooseAction()
+	if err != nil {
+		return err
+	}
+	if err := t.checkFlags(chosen); err != nil {
+		return err
+	}
+	p, err := t.connection.Properties()
+	if err != nil {
+		return err
+	}
+	p.SetFromFlags(cmd, map[string]string{"timeout": "default.api.timeout.ms"})
+	if t.cluster, err = t.connection.ConnectWith(cmd.Context(), p); err != nil {
+		return err
+	}
+	defer t.cluster.Close()
+	if err = chosen.run(t, cmd.Context()); err == nil && t.failed {
+		return cli.ErrReported
+	}
+	return err
+}
+
+func (t *tool) given(flag string) bool { return t.cmd.Flags().Changed(flag) }
+
+// takeFilters gives --state and --type the words after them. A flag whose
+// value is optional leaves such a word among the arguments.
+func (t *tool) takeFilters(args []string) error {
+	for _, word := range args {
+		_, notTypes := parseFilter("types", word, groupTypes)
+		flag := "state"
+		if t.types == unfiltered && (notTypes == nil || t.states != unfiltered) {
+			flag = "type"
+		} else if t.states != unfiltered {
+			return fmt.Errorf("unexpected argument %q; repeat --group or --topic to give several", word)
+		}
+		if err := t.cmd.Flags().Set(flag, word); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tool) chooseAction() (action, error) {
+	chosen := slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return !t.given(a.flag) })
+	views := cli.Given(t.cmd, "state", "members", "offsets")
+	switch {
+	case len(chosen) == 1:
+		return chosen[0], nil
+	case len(chosen) > 0 || len(views) == 0:
+		return action{}, errors.New("Command must include exactly one action: --list, --describe, --delete, --reset-offsets, --delete-offsets")
+	case views[0] == "state" && len(views) == 1 && !t.given("group") && !t.given("all-groups"):
+		return action{}, t.useInstead("--state needs --list or --describe.", nil, "--list")
+	}
+	return action{}, t.useDescribe(views[0])
+}
+
+func (t *tool) useDescribe(view string) error {
+	words := []string{"--describe"}
+	if !t.given("group") && !t.given("all-groups") {
+		words = append(words, "--all-groups")
+	}
+	return t.useInstead("--"+view+" needs --describe.", []string{"list"}, words...)
+}
+
+func (t *tool) useInstead(reason string, without []string, with ...string) error {
+	rest := cli.Arguments(t.cmd, append(without, "bootstrap-server", "command-config")...)
+	return cli.UseInstead(reason, slices.Concat([]string{cli.Script(t.cmd)}, t.connection.Arguments(), with, rest)...)
+}
+
+func (t *tool) checkFlags(chosen action) (err error) {
+	if chosen.flag == "list" && t.given("members") {
+		return t.useDescribe("members")
+	}
+	for _, other := range actions {
+		foreign := slices.DeleteFunc(slices.Clone(other.takes), func(flag string) bool { return slices.Contains(chosen.takes, flag) })
+		err = cmp.Or(err, cli.Exclude(t.cmd, chosen.flag, foreign...))
+	}
+	err = cmp.Or(err, cli.Exclude(t.cmd, "group", "all-groups"), cli.Exclude(t.cmd, "topic", "all-topics"),
+		cli.Exclude(t.cmd, "dry-run", "execute"), cli.Exclude(t.cmd, "members", "offsets", "state"), cli.Exclude(t.cmd, "offsets", "state"))
+	if err != nil {
+		return err
+	}
+	t.groups = slices.Compact(slices.Sorted(slices.Values(t.groups)))
+	if t.topics, err = parseTopics(t.topicFlags); err != nil {
+		return err
+	}
+	switch {
+	case chosen.flag == "list":
+		return nil
+	case chosen.flag == "delete-offsets" && (len(t.groups) != 1 || len(t.topics) == 0):
+		return errors.New("--delete-offsets takes one --group, and at least one --topic")
+	case len(t.groups) == 0 && !t.given("all-groups"):
+		return fmt.Errorf("--%s needs --group or --all-groups", chosen.flag)
+	case t.given("state") && t.states != unfiltered:
+		return errors.New("--describe takes no value for --state; --list does")
+	case chosen.flag == "reset-offsets":
+		return t.checkResetFlags()
+	}
+	return nil
+}
+
+// notices is where Kafka prints errors, on standard output, unless they would land in an exported file.
+func (t *tool) notices() io.Writer {
+	if t.given("export") {
+		return t.cmd.ErrOrStderr()
+	}
+	return t.cmd.OutOrStdout()
+}
+
+func (t *tool) fail(format string, args ...any) {
+	t.failed = true
+	fmt.Fprintf(t.notices(), "\nError: %s\n", fmt.Sprintf(format, args...))
+}
+
+// printTable pads each column to its width, and puts a blank between columns.
+func (t *tool) printTable(widths []int, rows [][]string) {
+	var text strings.Builder
+	for _, row := range rows {
+		for i, cell := range row {
+			if i > 0 {
+				text.WriteByte(' ')
+			}
+			fmt.Fprintf(&text, "%-*s", widths[i], cell)
+		}
+		text.WriteByte('\n')
+	}
+	fmt.Fprint(t.cmd.OutOrStdout(), text.String())
+}
+
+// widest is the width of a column that grows with its cells.
+func widest(rows [][]string, column, least int) int {
+	for _, row := range rows {
+		least = max(least, len([]rune(row[column])))
+	}
+	return least
+}
