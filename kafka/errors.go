@@ -105,6 +105,9 @@ const (
 
 // Error gives Kafka's name for the code, such as NOT_CONTROLLER.
 func (c ErrorCode) Error() string {
+	if c == NotLeaderOrFollower {
+		return "NOT_LEADER_OR_FOLLOWER" // kerr has the name from before Kafka 2.6.
+	}
 	if known := kerr.TypedErrorForCode(int16(c)); known != nil && known.Code == int16(c) {
 		return known.Message
 	}

@@ -72,7 +72,9 @@ var sameMeaning = cmp.Options{
 	cmpopts.SortSlices(func(a, b kmsg.MetadataResponseTopicPartition) bool { return a.Partition < b.Partition }),
 	cmpopts.SortSlices(func(a, b kmsg.CreateTopicsResponseTopicConfig) bool { return a.Name < b.Name }),
 	cmpopts.SortSlices(func(a, b kmsg.DescribeConfigsResponseResourceConfig) bool { return a.Name < b.Name }),
-	cmpopts.SortSlices(func(a, b kmsg.JoinGroupResponseMember) bool { return string(a.ProtocolMetadata) < string(b.ProtocolMetadata) }),
+	cmpopts.SortSlices(func(a, b kmsg.JoinGroupResponseMember) bool {
+		return string(a.ProtocolMetadata) < string(b.ProtocolMetadata)
+	}),
 }
 
 // withoutAccidents lists where Klamm departs from the reference on purpose.
@@ -113,6 +115,12 @@ func TestKlammAnswersAsKafkaDoes(t *testing.T) {
 			return dial(t, cluster.Bootstrap()).do(0, kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys
 		}
 		require.Subset(t, ranges(kafka), ranges(klamm))
+		// With ZooKeeper, Kafka neither advertises this nor answers it.
+		for _, cluster := range []*harness.Cluster{kafka, klamm} {
+			c := dial(t, cluster.Bootstrap())
+			c.send(0, kmsg.NewPtrDescribeTopicPartitionsRequest())
+			c.requireHangUp()
+		}
 	})
 	for _, script := range []struct {
 		name string

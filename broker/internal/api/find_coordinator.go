@@ -60,7 +60,7 @@ func (c call) coordinatorOf(keyType int8, key string) (kafka.BrokerID, kafka.End
 		ctx, cancel := context.WithDeadline(c.ctx, c.arrived.Add(autoCreateWait))
 		defer cancel()
 		if err := c.Admin.AutoCreate(ctx, kind.topic); err != nil {
-			return 0, kafka.Endpoint{}, kafka.Errorf(kafka.CoordinatorNotAvailable, "%v", err) //nolint:errorlint // Its code must not show.
+			return 0, kafka.Endpoint{}, kafka.Errorf(kafka.CoordinatorNotAvailable, "%s", err.Error())
 		}
 		// Waiting a moment here saves the client a round of backing off.
 		cluster = c.Cluster.Await(ctx, func(now *metadata.Cluster) bool { return now.Topic(kind.topic) != nil })

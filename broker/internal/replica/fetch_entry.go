@@ -131,7 +131,9 @@ func (e *fetchEntry) allowance(now time.Time, granted admission) (maxBytes int, 
 		return maxBytes, true
 	}
 	rate := m.options.Config().LeaderThrottledRate
-	e.throttledUntil = m.leaderThrottle.shutUntil(now, rate)
+	if e.throttledUntil = m.leaderThrottle.shutUntil(now, rate); !e.throttledUntil.IsZero() {
+		m.leaderThrottle.warnIfForgotten(now, e.partition, request.replica)
+	}
 	left := throttledFetchBytes(rate, request.maxBytes) - request.throttledBytes
 	return min(maxBytes, left), e.throttledUntil.IsZero() && left > 0
 }

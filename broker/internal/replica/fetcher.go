@@ -185,6 +185,11 @@ func (f *Fetcher) resume(now time.Time, one *followed) {
 		}
 		one.step = fetching
 	}
+	if one.partition.diskIsFull() {
+		// A fetch could put it back in the ISR, to hold up the next write. It
+		// only follows the leader's log start, which may make room.
+		one.step = askingStart
+	}
 	if one.step != fetching {
 		f.asking = append(f.asking, one)
 	} else if one.notBefore = f.throttledUntil(now, one); one.notBefore.IsZero() {
@@ -215,6 +220,7 @@ func (f *Fetcher) throttledUntil(now time.Time, one *followed) time.Time {
 	if shut.IsZero() {
 		return shut
 	}
+	f.manager.followerThrottle.warnIfForgotten(now, one.partition, f.manager.options.Self)
 	return earliest(shut, now.Add(time.Second)) // The throttle may be lifted meanwhile.
 }
 

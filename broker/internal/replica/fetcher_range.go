@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -12,6 +13,8 @@ import (
 // the end after an unclean election, or before the start after a long absence.
 
 const followerListOffsetsVersion = 9
+
+var errDiskFull = errors.New("its log directory is full")
 
 func (f *Fetcher) listOffsetsRequest() *kmsg.ListOffsetsRequest {
 	request := kmsg.NewPtrListOffsetsRequest()
@@ -48,6 +51,9 @@ func (f *Fetcher) applyOffsets(now time.Time, response *kmsg.ListOffsetsResponse
 		default:
 			err = one.partition.asFollower(one.epoch, func() error { return one.alignWith(kafka.Offset(answer.Offset)) })
 		}
+		if err == nil && one.partition.diskIsFull() {
+			err = errDiskFull
+		}
 		if err != nil {
 			f.fail(now, one, err)
 		}
@@ -60,7 +66,7 @@ func (one *followed) alignWith(leaderOffset kafka.Offset) error {
 	switch {
 	case one.step == askingStart:
 		one.step = fetching
-		return p.restartAt(leaderOffset)
+		return p.startAt(leaderOffset)
 	case leaderOffset < p.log.Offsets().End:
 		one.step = fetching
 		return p.truncate(leaderOffset)

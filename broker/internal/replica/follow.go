@@ -101,11 +101,12 @@ func (p *Partition) truncate(to kafka.Offset) error {
 	return p.log.TruncateTo(to)
 }
 
-// restartAt empties a log that ends before the leader's begins.
-func (p *Partition) restartAt(leaderStart kafka.Offset) error {
-	end := p.log.Offsets().End
+// startAt takes the leader's log start, and empties a log that ends before it.
+func (p *Partition) startAt(leaderStart kafka.Offset) error {
+	offsets := p.log.Offsets()
+	end := offsets.End
 	if end >= leaderStart {
-		return nil
+		return p.log.AdvanceStart(min(leaderStart, offsets.HighWatermark))
 	}
 	p.manager.options.Logger.Info("The leader has deleted the records that come next; starting over at its log start",
 		zap.Stringer("partition", p.id), zap.Int64("end", int64(end)), zap.Int64("leaderStart", int64(leaderStart)))

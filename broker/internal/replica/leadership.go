@@ -165,11 +165,12 @@ func (l *leadership) withdraw(now time.Time) {
 }
 
 // lowWatermark is the lowest log start among the live replicas. Nothing below
-// it can come back through a change of leader.
+// it can come back through a change of leader. An outsider that is not fetching
+// is not waited for: it takes the leader's log start before it can join.
 func (l *leadership) lowWatermark(at moment, leaderStart kafka.Offset) kafka.Offset {
 	lowest := leaderStart
 	for i := range l.followers {
-		if f := &l.followers[i]; at.cluster.IsLive(f.id) {
+		if f := &l.followers[i]; at.cluster.IsLive(f.id) && (l.counts(f.id) || f.start != kafka.NoOffset) {
 			lowest = min(lowest, f.start)
 		}
 	}

@@ -59,18 +59,18 @@ type Manager struct {
 
 	proposer *Proposer
 	sessions sessionCache
+	fullDirs sync.Map // Has the path of each log directory that is full.
 
 	leaderThrottle, followerThrottle throttle
 
 	control         sync.Mutex // Orders the controller's requests, and guards the rest.
 	controllerEpoch kafka.ControllerEpoch
 	fetchers        map[kafka.BrokerID]*Fetcher
-	fullDirs        map[string]bool
 }
 
 // NewManager returns a manager that hosts nothing until the controller says so.
 func NewManager(options Options) *Manager {
-	m := &Manager{options: options, fetchers: map[kafka.BrokerID]*Fetcher{}, fullDirs: map[string]bool{}}
+	m := &Manager{options: options, fetchers: map[kafka.BrokerID]*Fetcher{}}
 	m.partitions.Store(&partitionTable{})
 	m.proposer = &Proposer{manager: m, wake: make(chan struct{}, 1)}
 	return m

@@ -24,7 +24,9 @@ type Partition struct {
 	id      kafka.TopicPartition
 	log     *logstore.Log
 	fetcher *Fetcher // While following. Guarded by Manager.control.
-	fitness
+	// benched is true from the answer that takes an unfit replica offline until
+	// the one that brings it back. Guarded by Manager.control.
+	benched bool
 
 	// changing keeps a change of role apart from a follower's appends and
 	// truncations, which may wait for the disk. It is taken before mu.
@@ -40,11 +42,11 @@ type Partition struct {
 	// record in the log can have been replaced.
 	term           uint64
 	partitionEpoch kafka.PartitionEpoch
-	// settledReplicas leaves out those that a reassignment is still adding.
-	settledReplicas int
-	lead            *leadership // Nil unless leading.
-	watches         []*watch
-	transactions    transactions
+	replicaCount   int
+	adding         []kafka.BrokerID // The replicas that a reassignment is still adding.
+	lead           *leadership      // Nil unless leading.
+	watches        []*watch
+	transactions   transactions
 }
 
 // assignment is the controller's word on a partition.
@@ -105,7 +107,7 @@ func (p *Partition) stepDown(to role) {
 
 func (p *Partition) adopt(a assignment) {
 	p.leaderEpoch, p.partitionEpoch = a.LeaderEpoch, a.PartitionEpoch
-	p.settledReplicas = len(a.replicas) - len(a.adding)
+	p.replicaCount, p.adding = len(a.replicas), a.adding
 }
 
 func (p *Partition) setRole(to role) {
@@ -139,7 +141,7 @@ func (p *Partition) checkEpoch(believed kafka.LeaderEpoch, mustLead bool) error 
 // takes writes. Replicas that are being added do not raise the cap: it would
 // stop the partition until they had copied it.
 func (p *Partition) minISR() int {
-	return min(int(p.log.Settings().MinInsyncReplicas), max(p.settledReplicas, 1))
+	return min(int(p.log.Settings().MinInsyncReplicas), max(p.replicaCount-len(p.adding), 1))
 }
 
 func (p *Partition) moment(now time.Time) moment {

@@ -1,20 +1,29 @@
 package replica
 
 import (
+	"slices"
 	"sync"
 	"time"
+
+	"go.uber.org/zap"
+
+	"klamm/kafka"
 )
 
 // throttleCredit is how much unused time a throttle saves up. It makes up for
 // the gaps between one fetch and the next.
 const throttleCredit = 500 * time.Millisecond
 
+// forgottenThrottleInterval spaces out the warnings about one throttle.
+const forgottenThrottleInterval = 10 * time.Minute
+
 // A throttle holds replication to a rate. Bytes are charged after they have
 // moved, and the throttle then stays shut until the rate has paid for them.
 type throttle struct {
-	mu     sync.Mutex
-	paidAt time.Time
-	rate   int64 // The rate that paidAt was worked out by.
+	mu       sync.Mutex
+	paidAt   time.Time
+	rate     int64 // The rate that paidAt was worked out by.
+	warnedAt time.Time
 }
 
 // shutUntil returns the zero time if the throttle is open.
@@ -38,6 +47,22 @@ func (t *throttle) charge(now time.Time, bytesPerSecond int64, bytes int) {
 		t.paidAt = oldest
 	}
 	t.paidAt = t.paidAt.Add(time.Duration(bytes) * time.Second / time.Duration(max(bytesPerSecond, 1)))
+}
+
+// warnIfForgotten is called when the throttle holds back a replica. If that is
+// not one that a reassignment is adding, the throttle may have been left behind.
+func (t *throttle) warnIfForgotten(now time.Time, p *Partition, replica kafka.BrokerID) {
+	p.mu.Lock()
+	moving := slices.Contains(p.adding, replica)
+	p.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !moving && now.Sub(t.warnedAt) >= forgottenThrottleInterval {
+		t.warnedAt = now
+		p.manager.options.Logger.Warn("A throttle is slowing a replica that no reassignment is moving. "+
+			"If it is left from an earlier move, kafka-reassign-partitions.sh --verify with that move's plan clears it",
+			zap.Stringer("partition", p.id), zap.Int32("replica", int32(replica)))
+	}
 }
 
 // throttledFetchBytes keeps one fetch to a quarter of a second's worth, so that

@@ -6,36 +6,30 @@ import (
 	"klamm/kafka"
 )
 
-// A replica whose log is damaged must leave the ISR, and a leader whose disk is
-// full should let another lead. Kafka has one way for a broker to ask for
-// either: it posts the notice of a failed disk, the controller repeats its
+// A replica whose log is damaged, or whose disk is full, must leave the ISR and
+// so its leadership. Kafka has one way for a broker to ask for
+// that: it posts the notice of a failed disk, the controller repeats its
 // LeaderAndIsr, and the replicas that answer KAFKA_STORAGE_ERROR are taken
 // offline. A second notice, answered without the error, brings them back as
 // followers. Controllers of both kinds understand this.
 
-// fitness is guarded by Manager.control.
-type fitness struct {
-	// benched is true from the answer that takes the replica offline until the
-	// one that brings it back.
-	benched bool
-	// yieldedWhileFull makes a leader yield only once. If every replica's disk
-	// is full, leadership would otherwise go round for ever.
-	yieldedWhileFull bool
-}
-
 // SetFull records whether a log directory has stopped taking records.
 func (m *Manager) SetFull(dir string, full bool) {
-	m.control.Lock()
-	defer m.control.Unlock()
-	m.fullDirs[dir] = full
-	for _, p := range *m.partitions.Load() {
-		p.yieldedWhileFull = p.yieldedWhileFull && m.fullDirs[p.log.Dir()]
+	if full {
+		m.fullDirs.Store(dir, true)
+	} else {
+		m.fullDirs.Delete(dir)
 	}
+}
+
+func (p *Partition) diskIsFull() bool {
+	_, full := p.manager.fullDirs.Load(p.log.Dir())
+	return full
 }
 
 // mustYield reports whether the replica should give up its place in a
 // partition's state. The last in-sync replica stays, whatever ails it.
-func (m *Manager) mustYield(p *Partition, leader kafka.BrokerID, isr []kafka.BrokerID) bool {
+func (m *Manager) mustYield(p *Partition, isr []kafka.BrokerID) bool {
 	if len(isr) == 1 && isr[0] == m.options.Self {
 		return false
 	}
@@ -44,13 +38,12 @@ func (m *Manager) mustYield(p *Partition, leader kafka.BrokerID, isr []kafka.Bro
 		// can be cut back only in an epoch in which it has not fetched.
 		return slices.Contains(isr, m.options.Self) || p.role == following
 	}
-	return leader == m.options.Self && m.fullDirs[p.log.Dir()] && !p.yieldedWhileFull
+	return slices.Contains(isr, m.options.Self) && p.diskIsFull()
 }
 
 // bench reports whether the replica has given up the place that a assigns it.
 func (m *Manager) bench(p *Partition, a assignment) bool {
-	if p.benched = m.mustYield(p, a.Leader, a.ISR); p.benched {
-		p.yieldedWhileFull = m.fullDirs[p.log.Dir()]
+	if p.benched = m.mustYield(p, a.ISR); p.benched {
 		m.stop(p, idle)
 		m.options.Ailing()
 	}
@@ -66,8 +59,8 @@ func (m *Manager) ReviewFitness() (post, ailing bool) {
 	for tp, p := range *m.partitions.Load() {
 		_, damaged := p.log.Damage()
 		state, known := cluster.Partition(tp)
-		post = post || p.benched || (known && m.mustYield(p, state.Leader, state.ISR))
-		ailing = ailing || damaged || m.fullDirs[p.log.Dir()]
+		post = post || p.benched || (known && m.mustYield(p, state.ISR))
+		ailing = ailing || damaged || p.diskIsFull()
 	}
 	return post, post || ailing
 }
