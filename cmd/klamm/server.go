@@ -11,6 +11,13 @@ import (
 
 const overrideHelp = "a setting as `key=value`; may be repeated"
 
+func oneFile(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("want one properties file, as in `%s server.properties`, but got %q", command.CommandPath(), args)
+	}
+	return nil
+}
+
 func serverCommand() *cobra.Command {
 	var overrides []string
 	command := &cobra.Command{
@@ -21,12 +28,7 @@ func serverCommand() *cobra.Command {
 On SIGTERM or Ctrl-C it hands its leaderships over and closes its logs. Its own
 log goes to standard output.`,
 		Example: "  klamm server config/server.properties --override broker.id=2",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("want one properties file, as in `klamm server server.properties`, but got %q", args)
-			}
-			return nil
-		},
+		Args:    oneFile,
 		RunE: func(command *cobra.Command, args []string) error {
 			settings, warnings, err := config.Load(args[0], overrides)
 			if err != nil {
