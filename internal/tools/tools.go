@@ -14,10 +14,13 @@ import (
 	"klamm/internal/tools/groups"
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/logdirs"
+	"klamm/internal/tools/mirror"
 	"klamm/internal/tools/offsets"
+	"klamm/internal/tools/perf"
 	"klamm/internal/tools/producer"
 	"klamm/internal/tools/reassign"
 	"klamm/internal/tools/topics"
+	"klamm/internal/tools/verifiable"
 	"klamm/internal/tools/zkshell"
 )
 
@@ -41,6 +44,11 @@ func Commands() []*cobra.Command {
 		reassign.DrainCommand(),
 		election.Command(),
 		election.PreferredCommand(),
+		perf.ProducerCommand(),
+		perf.ConsumerCommand(),
+		verifiable.ProducerCommand(),
+		verifiable.ConsumerCommand(),
+		mirror.Command(),
 		zkshell.Command(),
 	}
 }

@@ -29,6 +29,10 @@ var mainClasses = map[string]string{
 	"kafka-delete-records.sh":   "org.apache.kafka.tools.DeleteRecordsCommand",
 	"kafka-log-dirs.sh":         "org.apache.kafka.tools.LogDirsCommand",
 	"kafka-consumer-groups.sh":  "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+
+	"kafka-producer-perf-test.sh":  "org.apache.kafka.tools.ProducerPerformance",
+	"kafka-consumer-perf-test.sh":  "org.apache.kafka.tools.ConsumerPerformance",
+	"kafka-verifiable-consumer.sh": "org.apache.kafka.tools.VerifiableConsumer",
 }
 
 type result = harness.Result
@@ -65,6 +69,9 @@ func (r rig) process(command harness.Command) *exec.Cmd {
 
 func (r rig) split(line string) (script string, args []string) {
 	words := strings.Fields(line)
+	if words[0] == "kafka-producer-perf-test.sh" {
+		return words[0], append(words[1:], "--producer-props", "linger.ms=1", "bootstrap.servers="+r.cluster.Brokers[0].Addr)
+	}
 	return words[0], append([]string{"--bootstrap-server", r.cluster.Brokers[0].Addr}, words[1:]...)
 }
 
@@ -170,6 +177,10 @@ func compareTools(t *testing.T, brokers harness.Kind) {
 		{"group resets", testGroupResets},
 		{"live groups", testLiveGroups},
 		{"console in a group", testConsoleInGroup},
+		{"perf", testPerf},
+		{"verifiable", testVerifiable},
+		{"verifiable rebalance", testVerifiableRebalance},
+		{"mirror", testMirror},
 		{"a broker down", testBrokerDown},
 	} {
 		t.Run(step.name, func(t *testing.T) {
