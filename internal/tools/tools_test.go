@@ -69,6 +69,17 @@ func TestMistakesAreRefusedBeforeConnecting(t *testing.T) {
 		"console-consumer --zookeeper SERVER --topic a":              "kafka-console-consumer.sh --bootstrap-server 127.0.0.1:9092 --topic a\n",
 		"log-dirs -B --alter --topic a --log-dir /d":                 "kafka-reassign-partitions.sh -B --reassignment-json-file",
 
+		"reassign-partitions -B --list --verify":                                    "exactly one action",
+		"reassign-partitions -B --execute":                                          `Missing required argument "[reassignment-json-file]"`,
+		"reassign-partitions -B --list --wait":                                      `Option "[wait]" can't be used with option "[list]"`,
+		"rebalance -B --throttle 0":                                                 "would never let a move end",
+		"rebalance -B --by size":                                                    "count or bytes",
+		"drain -B":                                                                  "name the broker",
+		"drain -B 1 --undo":                                                         "--undo goes with --leaders-only",
+		"leader-election -B --election-type preferred --topic a":                    `Missing required argument "[partition]"`,
+		"leader-election -B --election-type best --all-topic-partitions":            "preferred or unclean",
+		"leader-election -B --election-type unclean --path-to-json-file TWICE_FILE": `line 2: unknown key "offset"`,
+
 		"topics --list": `Missing required argument "[bootstrap-server]"`,
 		"topics --list --bootstrap-server localhost":          `"localhost" is not host:port`,
 		"topics -B --list --delete":                           "exactly one action",
