@@ -54,7 +54,7 @@ func TestFullReassignMixed(t *testing.T) {
 		handOverTo(step.finisher)
 		require.True(t, r.moving(t))
 		r.reassign(t, step.plan, "--execute", "--wait", "--throttle", fast).Run(t)
-		r.awaitTidy(t)
 	}
+	r.awaitTidy(t)
 	load.Verify(t)
 }
