@@ -80,6 +80,7 @@ func TestFaultAtEveryStep(t *testing.T) {
 	for jobName, job := range jobs {
 		for faultName, fault := range faults {
 			t.Run(jobName+"/"+faultName, func(t *testing.T) {
+				t.Parallel()
 				for step, struck := 1, true; struck; step++ {
 					w := newWorld(t, 4)
 					w.create("t", replicas{1, 2}, replicas{2, 3})

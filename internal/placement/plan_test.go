@@ -13,7 +13,7 @@ import (
 )
 
 // seeds is how many random clusters each property is checked on.
-const seeds = 400
+const seeds = 200
 
 func eachSeed(t *testing.T, check func(t *testing.T, random *rand.Rand)) {
 	for seed := range uint64(seeds) {

@@ -2,11 +2,11 @@ package placement
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"klamm/kafka"
 )
@@ -31,14 +31,14 @@ func racksUsed(brokers []kafka.Broker, replicas []kafka.BrokerID) int {
 }
 
 func TestSpread(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		count := rapid.IntRange(1, 12).Draw(t, "brokers")
-		racks := rapid.IntRange(1, count).Draw(t, "racks")
-		factor := rapid.IntRange(1, count).Draw(t, "factor")
-		laps := rapid.IntRange(1, 4).Draw(t, "laps")
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		count := 1 + random.IntN(12)
+		racks := 1 + random.IntN(count)
+		factor := 1 + random.IntN(count)
+		laps := 1 + random.IntN(4)
 		brokers := evenRacks(count, racks)
 
-		assignment, err := Spread(brokers, 0, laps*count, factor, rapid.Uint32().Draw(t, "start"))
+		assignment, err := Spread(brokers, 0, laps*count, factor, random.Uint32())
 		require.NoError(t, err)
 		leaders, held := map[kafka.BrokerID]int{}, map[kafka.BrokerID]int{}
 		for _, replicas := range assignment {

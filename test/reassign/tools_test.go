@@ -136,7 +136,7 @@ func (r *rig) testInterruption(t *testing.T) {
 	require.Error(t, drain.Wait())
 	require.Contains(t, output.String(), "interrupted")
 
-	require.Contains(t, r.klamm(t, "drain", "0", "--execute").Run(t), "Under way, and counted above as done: 1 move.")
+	require.Contains(t, r.klamm(t, "drain", "0", "--execute", "--throttle=-1").Run(t), "Under way, and counted above as done: 1 move.")
 	replicas, _ := r.count(t)
 	require.Zero(t, replicas[0])
 	r.awaitTidy(t)

@@ -255,9 +255,12 @@ func (b *balancing) runBatches(job *job, batches []plan) error {
 			}
 		}
 		if b.throttle != noThrottle {
-			if err := job.throttle(now, batch, b.throttle); err != nil {
-				return err
-			}
+			err = job.throttle(now, batch, b.throttle)
+		} else if i == 0 { // An interrupted run may have left one.
+			_, err = job.editBrokers(now.Brokers, edits{leaderRate: nil, followerRate: nil})
+		}
+		if err != nil {
+			return err
 		}
 		if err := job.alter(batch); err != nil {
 			return err
