@@ -30,8 +30,10 @@ func testMirror(r rig) {
 	committed := func() int64 {
 		offsets, err := admin.FetchOffsets(harness.Context(r), "mirror")
 		require.NoError(r, err)
-		offset, _ := offsets.Lookup("mirrored", 0)
-		return offset.At
+		if offset, ok := offsets.Lookup("mirrored", 0); ok {
+			return offset.At
+		}
+		return -1
 	}
 	awaitCommit := func() {
 		harness.Eventually(r, "the mirror's commit", func() error {
@@ -43,13 +45,18 @@ func testMirror(r rig) {
 	}
 	mirror := func(to *harness.Cluster, producerProperties string, flags ...string) harness.Command {
 		return harness.Script(r, "kafka-mirror-maker.sh", append(flags, "--include", "other,mirror.d", "--offset.commit.interval.ms", "100",
-			"--consumer.config", r.file("group.id=mirror\nauto.offset.reset=earliest\nheartbeat.interval.ms=100\nbootstrap.servers="+r.cluster.Bootstrap()),
+			"--consumer.config", r.file("group.id=mirror\nheartbeat.interval.ms=100\nbootstrap.servers="+r.cluster.Bootstrap()),
 			"--producer.config", r.file(producerProperties+"\nbootstrap.servers="+to.Bootstrap()))...)
 	}
 
 	loop := mirror(r.cluster, "").Try(r)
 	require.Equal(r, 1, loop.Code)
 	require.Contains(r, loop.Stderr, "are the same cluster")
+
+	// A new group starts at the end, and must remember where that was.
+	running := r.start(mirror(target, ""))
+	awaitCommit()
+	require.Zero(r, running.Stop(r))
 
 	// The target refuses the fourth record.
 	longAgo := time.UnixMilli(1e12)
@@ -78,7 +85,7 @@ func testMirror(r rig) {
 		}
 		return nil
 	})
-	running := r.start(mirror(target, "delivery.timeout.ms=3000"))
+	running = r.start(mirror(target, "delivery.timeout.ms=3000"))
 	awaitCommit()
 
 	// The target goes away. The mirror reads on, and passes many commit intervals before it gives up.

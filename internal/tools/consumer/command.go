@@ -10,10 +10,10 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -161,24 +161,9 @@ func (t *tool) consumerOptions(p *client.Properties) ([]kgo.Opt, error) {
 	if t.fromBeginning && reset != namedOffsets["earliest"] {
 		p.Refuse("--from-beginning cannot be used with auto.offset.reset=latest")
 	}
-	isolation := client.Choice(p, "isolation.level", "read_uncommitted", map[string]client.Isolation{
-		"read_uncommitted": client.ReadUncommitted, "read_committed": client.ReadCommitted,
-	})
-	level := kgo.ReadUncommitted()
-	if isolation == client.ReadCommitted {
-		level = kgo.ReadCommitted()
-	}
+	fetching, isolation := p.FetchOptions()
 	source, err := t.source(reset)
-	source = append(source, t.group.options(t.cmd, p, isolation)...)
-	return append(source,
-		kgo.ConsumeResetOffset(reset),
-		kgo.FetchIsolationLevel(level),
-		kgo.FetchMinBytes(p.Int("fetch.min.bytes", 1)),
-		kgo.FetchMaxBytes(p.Int("fetch.max.bytes", 50<<20)),
-		kgo.FetchMaxPartitionBytes(p.Int("max.partition.fetch.bytes", 1<<20)),
-		kgo.FetchMaxWait(p.Millis("fetch.max.wait.ms", 500*time.Millisecond)),
-		kgo.Rack(p.Word("client.rack", "")),
-	), err
+	return slices.Concat(source, fetching, t.group.options(t.cmd, p, isolation), []kgo.Opt{kgo.ConsumeResetOffset(reset)}), err
 }
 
 var namedOffsets = map[string]kgo.Offset{"earliest": kgo.NewOffset().AtStart(), "latest": kgo.NewOffset().AtEnd()}

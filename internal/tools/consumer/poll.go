@@ -70,23 +70,6 @@ func (t *tool) poll(ctx context.Context, source *kgo.Client, limit int) (records
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(t.timeoutMillis)*time.Millisecond)
 		defer cancel()
 	}
-	fetches := source.PollRecords(ctx, limit)
-	more = true
-	fetches.EachError(func(topic string, partition int32, failure error) {
-		_, truncated := errors.AsType[*kgo.ErrDataLoss](failure)
-		session, inGroup := errors.AsType[*kgo.ErrGroupSession](failure)
-		switch {
-		case ctx.Err() != nil && errors.Is(failure, ctx.Err()):
-			more = false
-		case inGroup && canRejoin(session.Err):
-			cli.Warn(t.cmd, "joining group %s again: %v", t.group.name, session.Err)
-		case inGroup:
-			err = errors.Join(err, fmt.Errorf("group %s: %w", t.group.name, session.Err))
-		case truncated || kerr.IsRetriable(failure) && !errors.Is(failure, kerr.CorruptMessage):
-			cli.Warn(t.cmd, "reading %s-%d: %v", topic, partition, failure)
-		default:
-			err = errors.Join(err, fmt.Errorf("reading %s-%d: %w", topic, partition, failure))
-		}
-	})
-	return fetches.Records(), more, err
+	fetches, err := client.Poll(ctx, t.cmd, source, limit)
+	return fetches.Records(), ctx.Err() == nil || fetches.NumRecords() > 0, err
 }

@@ -144,12 +144,18 @@ func (t *tool) connectSource(ctx context.Context, number int, pattern string) (c
 		p.Default("group.instance.id", fmt.Sprintf("%s-%d", instance, number))
 	}
 	p.Default("client.id", fmt.Sprintf("%s-%d", group, number))
-	return connection.ConnectWith(ctx, p, slices.Concat(p.FetchOptions(), p.GroupOptions(group), []kgo.Opt{
-		kgo.ConsumeRegex(), kgo.ConsumeTopics(pattern), p.ResetOption("latest"),
+	fetching, isolation := p.FetchOptions()
+	starts := client.NewStarts(isolation)
+	source, err := connection.ConnectWith(ctx, p, slices.Concat(fetching, p.GroupOptions(group), []kgo.Opt{
+		kgo.ConsumeRegex(), kgo.ConsumeTopics(pattern), p.ResetOption("latest"), starts.Option(),
 		// Only marked offsets are committed, also at a rebalance, which waits for the poll to be delivered.
 		kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(),
 		kgo.AutoCommitInterval(time.Duration(t.commitMillis) * time.Millisecond),
 	})...)
+	if err == nil {
+		starts.Connected(group, source)
+	}
+	return source, err
 }
 
 // refuseLoop keeps a topic from being copied onto itself until the disks are full.

@@ -87,8 +87,7 @@ func (s stream) deliver(ctx context.Context, records []*kgo.Record, acknowledged
 }
 
 // resumePoints gives each partition's first record that was not acknowledged,
-// or else the offset after its last. Even a first record counts: without a
-// commit, the next run might start at the end of the partition.
+// or else the offset after its last.
 func resumePoints(records []*kgo.Record, acknowledged []atomic.Bool) map[string]map[int32]kgo.EpochOffset {
 	points := map[string]map[int32]kgo.EpochOffset{}
 	for i := len(records) - 1; i >= 0; i-- {

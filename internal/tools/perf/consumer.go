@@ -98,7 +98,8 @@ func (t *consumerTest) options(p *client.Properties) []kgo.Opt {
 	p.SetFromFlags(t.cmd, map[string]string{"group": "group.id", "fetch-size": "max.partition.fetch.bytes"})
 	p.Default("client.id", "perf-consumer-client")
 	group := p.Word("group.id", fmt.Sprint("perf-consumer-", rand.Uint32()))
-	return slices.Concat(p.FetchOptions(), p.GroupOptions(group), []kgo.Opt{
+	fetching, _ := p.FetchOptions()
+	return slices.Concat(fetching, p.GroupOptions(group), []kgo.Opt{
 		kgo.ConsumeTopics(t.topic),
 		p.ResetOption(map[bool]string{false: "earliest", true: "latest"}[t.fromLatest]),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, member *kgo.Client, _ map[string][]int32) {

@@ -4,15 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"klamm/internal/tools/internal/cli"
 )
@@ -73,15 +70,11 @@ func (f *payloadFlags) fromFile(cmd *cobra.Command, limit int) (payloads, error)
 		return payloads{}, err
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "Reading payloads from:", path)
-	data, err := os.ReadFile(path)
+	text, err := cli.ReadText(path)
 	if err != nil {
 		return payloads{}, err
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil {
-		return payloads{}, fmt.Errorf("%s: %w", path, err)
-	}
-	pieces := delimiter.Split(text, -1)
+	pieces := delimiter.Split(string(text), -1)
 	for len(pieces) > 0 && pieces[len(pieces)-1] == "" {
 		pieces = pieces[:len(pieces)-1]
 	}

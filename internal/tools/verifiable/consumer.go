@@ -110,7 +110,8 @@ func (t *consumer) options(p *client.Properties) []kgo.Opt {
 			t.printRebalance("partitions_revoked", partitions)
 		}
 	}
-	options := slices.Concat(p.FetchOptions(), p.GroupOptions(t.group), []kgo.Opt{
+	fetching, _ := p.FetchOptions()
+	options := slices.Concat(fetching, p.GroupOptions(t.group), []kgo.Opt{
 		p.ResetOption("earliest"),
 		// A partition cannot change hands between a poll and its commit.
 		kgo.BlockRebalanceOnPoll(),

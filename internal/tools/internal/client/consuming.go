@@ -15,17 +15,22 @@ import (
 )
 
 // FetchOptions takes the properties that say how a consumer fetches.
-func (p *Properties) FetchOptions() []kgo.Opt {
+func (p *Properties) FetchOptions() ([]kgo.Opt, Isolation) {
+	isolation := Choice(p, "isolation.level", "read_uncommitted", map[string]Isolation{
+		"read_uncommitted": ReadUncommitted, "read_committed": ReadCommitted,
+	})
+	level := kgo.ReadUncommitted()
+	if isolation == ReadCommitted {
+		level = kgo.ReadCommitted()
+	}
 	return []kgo.Opt{
-		kgo.FetchIsolationLevel(Choice(p, "isolation.level", "read_uncommitted", map[string]kgo.IsolationLevel{
-			"read_uncommitted": kgo.ReadUncommitted(), "read_committed": kgo.ReadCommitted(),
-		})),
+		kgo.FetchIsolationLevel(level),
 		kgo.FetchMinBytes(p.Int("fetch.min.bytes", 1)),
 		kgo.FetchMaxBytes(p.Int("fetch.max.bytes", 50<<20)),
 		kgo.FetchMaxPartitionBytes(p.Int("max.partition.fetch.bytes", 1<<20)),
 		kgo.FetchMaxWait(p.Millis("fetch.max.wait.ms", 500*time.Millisecond)),
 		kgo.Rack(p.Word("client.rack", "")),
-	}
+	}, isolation
 }
 
 // ResetOption takes auto.offset.reset: where to start if the group has no offset.
