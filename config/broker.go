@@ -41,7 +41,6 @@ type Broker struct {
 	MaxConnectionsByHost     map[string]int32 // By name or address, as written.
 	FetchMaxBytes            int32
 	FetchSessionSlots        int32
-	MaxDescribedPartitions   int32
 	RequestTimeout           time.Duration
 
 	AutoCreateTopics             bool
@@ -172,7 +171,6 @@ func (b *Broker) readNetwork() (problems []problem) {
 	b.MaxConnectionsByHost, _ = parseHostLimits(get("max.connections.per.ip.overrides"))
 	b.FetchMaxBytes = get("fetch.max.bytes").int32()
 	b.FetchSessionSlots = get("max.incremental.fetch.session.cache.slots").int32()
-	b.MaxDescribedPartitions = get("max.request.partition.size.limit").int32()
 	b.RequestTimeout = get("request.timeout.ms").millis()
 
 	if b.QueuedMaxRequestBytes > 0 && b.QueuedMaxRequestBytes < int64(b.SocketRequestMaxBytes) {

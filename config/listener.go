@@ -86,6 +86,9 @@ func parseEndpoints(setting string, v value, protocols protocolMap) (endpoints [
 }
 
 func parseEndpoint(text string, protocols protocolMap) (kafka.Endpoint, error) {
+	if advice := adviseOnSyntax(text); advice != "" {
+		return kafka.Endpoint{}, errors.New(advice)
+	}
 	name, address, _ := strings.Cut(text, "://")
 	host, portText, err := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)

@@ -128,6 +128,7 @@ func TestRefusals(t *testing.T) {
 		"zookeeper.metadata.migration.enable=true":            "only with ZooKeeper",
 		"remote.log.storage.system.enable=true":               "no tiered storage",
 		"create.topic.policy.class.name=Mine":                 "cannot load Java classes",
+		`listeners="PLAINTEXT://:9092"`:                       "quotes count as part of a value",
 		"listeners=localhost:9092":                            "NAME://host:port",
 		"listeners=PLAINTEXT://:99999":                        "NAME://host:port",
 		"listeners=MINE://:9092":                              "add its name to listener.security.protocol.map",

@@ -58,8 +58,6 @@ var networkSettings = section{title: "Network", settings: []setting{
 		help: "The most record bytes in one fetch response, unless its first batch is larger."},
 	{name: "max.incremental.fetch.session.cache.slots", kind: Int, initial: "1000", valid: atLeast(0),
 		help: "The most fetch sessions that the broker keeps."},
-	{name: "max.request.partition.size.limit", kind: Int, initial: "2000", valid: atLeast(1),
-		help: "The most partitions in one DescribeTopicPartitions response."},
 	{name: "request.timeout.ms", kind: Int, initial: "30000", valid: atLeast(1),
 		help: "How long the broker waits for another to verify a transaction or to write its markers."},
 }}

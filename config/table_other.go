@@ -94,6 +94,7 @@ var otherSections = []section{
 		{name: "group.share.session.timeout.ms", kind: Int, initial: "45000"},
 		{name: "initial.broker.registration.timeout.ms", kind: Int, initial: "60000"},
 		{name: "log.dir.failure.timeout.ms", kind: Long, initial: "30000"},
+		{name: "max.request.partition.size.limit", kind: Int, initial: "2000"},
 		{name: "metadata.log.dir", kind: String, initial: unset},
 		{name: "metadata.log.max.record.bytes.between.snapshots", kind: Long, initial: "20971520"},
 		{name: "metadata.log.max.snapshot.interval.ms", kind: Long, initial: "3600000"},
