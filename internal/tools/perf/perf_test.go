@@ -13,9 +13,9 @@ func TestProduceStats(t *testing.T) {
 	var out strings.Builder
 	start := time.Unix(0, 0)
 	stats := newProduceStats(&out, start)
-	for i := range time.Duration(1000) { // One every 10 ms, with latencies of 0 to 999 ms.
-		now := start.Add((i + 1) * 10 * time.Millisecond)
-		stats.settled(now.Add(-i*time.Millisecond), now, megabyte/4, nil)
+	for i := range 1000 { // One every 10 ms, with latencies of 0 to 999 ms.
+		now := start.Add(time.Duration(i+1) * 10 * time.Millisecond)
+		stats.settled(now.Add(-time.Duration(i)*time.Millisecond), now, megabyte/4, nil)
 	}
 	require.NoError(t, stats.failure())
 	refused := errors.New("refused")
