@@ -6,6 +6,7 @@ package tools
 import (
 	"github.com/spf13/cobra"
 
+	"klamm/internal/tools/cluster"
 	"klamm/internal/tools/configs"
 	"klamm/internal/tools/consumer"
 	"klamm/internal/tools/deleterecords"
@@ -20,7 +21,9 @@ import (
 	"klamm/internal/tools/producer"
 	"klamm/internal/tools/reassign"
 	"klamm/internal/tools/topics"
+	"klamm/internal/tools/transactions"
 	"klamm/internal/tools/verifiable"
+	"klamm/internal/tools/verification"
 	"klamm/internal/tools/zkshell"
 )
 
@@ -36,6 +39,10 @@ func Commands() []*cobra.Command {
 		configs.Command(),
 		deleterecords.Command(),
 		groups.Command(),
+		transactions.Command(),
+		cluster.Command(),
+		cluster.VersionsCommand(),
+		verification.Command(),
 		logdirs.Command(),
 		dumplog.Command(),
 		offsets.Command(),

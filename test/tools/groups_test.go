@@ -1,7 +1,6 @@
 package tools_test
 
 import (
-	"os"
 	"regexp"
 	"strings"
 
@@ -90,7 +89,8 @@ func testGroupResets(r rig) {
 func testLiveGroups(r rig) {
 	r.create("shared", "--partitions 3")
 	r.must(producer+"--topic shared", "one\n")
-	const member = consumer + "--from-beginning --include share. --group live --consumer-property heartbeat.interval.ms=100"
+	const member = consumer + "--from-beginning --include share. --group live --consumer-property heartbeat.interval.ms=100 " +
+		"--consumer-property auto.commit.interval.ms=100"
 	first, second := r.process(r.script(member)), r.process(r.script(member+" --consumer-property group.instance.id=second"))
 	require.NoError(r, first.Start())
 	r.await(groups+"--describe --group live", "console-consumer")
@@ -112,12 +112,10 @@ func testLiveGroups(r rig) {
 	r.fails(groups+"--delete --group live", "GroupNotEmptyException")
 	r.fails(groups+"--delete-offsets --group live --topic shared", "actively subscribed")
 
-	require.NoError(r, first.Process.Signal(os.Interrupt))
-	require.NoError(r, second.Process.Signal(os.Interrupt))
-	require.NoError(r, first.Wait())
-	require.NoError(r, second.Wait())
-	// A static member stays in the group, so the table is still that of a live one.
+	r.await(groups+"--describe --group live", " 1               1               0 ")
 	r.same(0, groups+"--describe --all-groups --offsets", asRows)
+	r.interrupt(first)
+	r.interrupt(second)
 }
 
 func testConsoleInGroup(r rig) {
@@ -134,8 +132,7 @@ func testConsoleInGroup(r rig) {
 	idle := r.process(r.script(consumer + "--whitelist queue --group latecomers"))
 	require.NoError(r, idle.Start())
 	r.await(groups+"--describe --group latecomers", " 5               5               0 ")
-	require.NoError(r, idle.Process.Signal(os.Interrupt))
-	require.NoError(r, idle.Wait())
+	r.interrupt(idle)
 	r.must(producer+"--topic queue", "6\n")
 	require.Equal(r, "6\n", r.must(consumer+"--topic queue --max-messages 1 --consumer-property group.id=latecomers", ""))
 }

@@ -33,11 +33,15 @@ var mainClasses = map[string]string{
 	"kafka-producer-perf-test.sh":  "org.apache.kafka.tools.ProducerPerformance",
 	"kafka-consumer-perf-test.sh":  "org.apache.kafka.tools.ConsumerPerformance",
 	"kafka-verifiable-consumer.sh": "org.apache.kafka.tools.VerifiableConsumer",
+	"kafka-transactions.sh":        "org.apache.kafka.tools.TransactionsCommand",
+	"kafka-cluster.sh":             "org.apache.kafka.tools.ClusterTool",
+	"kafka-broker-api-versions.sh": "kafka.admin.BrokerApiVersionsCommand",
 }
 
 type result = harness.Result
 
-// rig runs command lines, which are split at blanks and get --bootstrap-server added.
+// rig runs command lines, which are split at blanks and get --bootstrap-server
+// added, unless they have BROKER where the address goes.
 type rig struct {
 	*testing.T
 	cluster *harness.Cluster
@@ -55,7 +59,11 @@ func newRig(t *testing.T, brokers harness.Kind) rig {
 	jvm.Stderr = t.Output()
 	require.NoError(t, jvm.Start())
 	t.Cleanup(func() { _ = jvm.Wait() }) // The end of the test's context has killed it.
-	cluster := harness.StartCluster(t, map[string]string{"auto.create.topics.enable": "true"}, brokers, brokers, brokers)
+	cluster := harness.StartCluster(t, map[string]string{
+		"auto.create.topics.enable":                 "true",
+		"transaction.state.log.num.partitions":      "3",
+		"transaction.partition.verification.enable": "false", // So that a transaction can be left hanging.
+	}, brokers, brokers, brokers)
 	return rig{t, cluster, calls, json.NewDecoder(results)}
 }
 
@@ -68,7 +76,10 @@ func (r rig) process(command harness.Command) *exec.Cmd {
 }
 
 func (r rig) split(line string) (script string, args []string) {
-	words := strings.Fields(line)
+	words := strings.Fields(strings.ReplaceAll(line, "BROKER", r.cluster.Brokers[0].Addr))
+	if strings.Contains(line, "BROKER") {
+		return words[0], words[1:]
+	}
 	if words[0] == "kafka-producer-perf-test.sh" {
 		return words[0], append(words[1:], "--producer-props", "linger.ms=1", "bootstrap.servers="+r.cluster.Brokers[0].Addr)
 	}
@@ -181,6 +192,9 @@ func compareTools(t *testing.T, brokers harness.Kind) {
 		{"verifiable", testVerifiable},
 		{"verifiable rebalance", testVerifiableRebalance},
 		{"mirror", testMirror},
+		{"transactions", testTransactions},
+		{"cluster facts", testClusterFacts},
+		{"replica verification", testReplicaVerification},
 		{"a broker down", testBrokerDown},
 	} {
 		t.Run(step.name, func(t *testing.T) {

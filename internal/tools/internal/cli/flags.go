@@ -33,6 +33,14 @@ func Exclude(cmd *cobra.Command, flag string, others ...string) error {
 	return nil
 }
 
+// Verb returns the one argument of a tool that takes its command as a word.
+func Verb(args []string, verbs ...string) (string, error) {
+	if len(args) != 1 || !slices.Contains(verbs, args[0]) {
+		return "", fmt.Errorf("Give exactly one of the commands %s; got %q", strings.Join(verbs, ", "), args)
+	}
+	return args[0], nil
+}
+
 // Retire accepts flags without listing them, so that a tool can answer them
 // with the command that works.
 func Retire(cmd *cobra.Command, names ...string) {

@@ -27,6 +27,11 @@ const (
 	retryPause          = 100 * time.Millisecond
 )
 
+const (
+	serversUsage = "brokers to ask first, as `host:port,...` (required)"
+	configUsage  = "a `file` of client properties"
+)
+
 // Flags say which cluster to talk to, and how.
 type Flags struct {
 	cmd        *cobra.Command
@@ -40,6 +45,15 @@ func AdminFlags(cmd *cobra.Command) *Flags { return addFlags(cmd, "command-confi
 
 // ElectionFlags is AdminFlags for the election tools, which say --admin.config.
 func ElectionFlags(cmd *cobra.Command) *Flags { return addFlags(cmd, "admin.config") }
+
+// ClusterFlags is AdminFlags for the cluster tool, which says --config and has short forms.
+func ClusterFlags(cmd *cobra.Command) *Flags {
+	f := &Flags{cmd: cmd}
+	cmd.Flags().StringVarP(&f.servers, "bootstrap-server", "b", "", serversUsage)
+	cmd.Flags().StringVarP(&f.configFile, "config", "c", "", configUsage)
+	cli.Retire(cmd, "zookeeper")
+	return f
+}
 
 // RoleFlags adds --bootstrap-server and --ROLE.config to a command.
 func RoleFlags(cmd *cobra.Command, role string) *Flags { return addFlags(cmd, role+".config") }
@@ -63,8 +77,8 @@ func ConsoleFlags(cmd *cobra.Command, role string) *Flags {
 
 func addFlags(cmd *cobra.Command, configFlag string) *Flags {
 	f := &Flags{cmd: cmd}
-	cmd.Flags().StringVar(&f.servers, "bootstrap-server", "", "brokers to ask first, as `host:port,...` (required)")
-	cmd.Flags().StringVar(&f.configFile, configFlag, "", "a `file` of client properties")
+	cmd.Flags().StringVar(&f.servers, "bootstrap-server", "", serversUsage)
+	cmd.Flags().StringVar(&f.configFile, configFlag, "", configUsage)
 	cli.Retire(cmd, "zookeeper")
 	return f
 }
