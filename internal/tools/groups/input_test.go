@@ -26,6 +26,7 @@ func TestOffsetsFilesAsPeopleSaveThem(t *testing.T) {
 	want := client.Offsets{client.Named("clicks", 0): 15, client.Named("clicks", 2): 8}
 	for _, content := range []string{
 		"clicks,0,15\nclicks,2,8",
+		"clicks,0,15\rclicks,2,8\r",
 		"\ufeff\"clicks\", 0 ,15.0,,\r\n,,,\r\nclicks,2,8\r\nclicks,2,8\r\n\r\n",
 		"sep=;\nclicks;0;15,00\n# clicks;1;3\nclicks;2;8\n",
 		"Saved before the upgrade\n\n\tNew Offset\tTOPIC\tPartition\tNote\n\t15\tclicks\t0\tslow, late, lost\n\t8\tclicks\t2\n",

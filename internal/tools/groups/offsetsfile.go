@@ -50,12 +50,16 @@ func (f *offsetsFile) errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("%s: line %d: %s", f.path, line, fmt.Sprintf(format, args...))
 }
 
+// Excel's "CSV (Macintosh)" ends lines with a carriage return alone.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func readOffsetsFile(path string) (offsetsFile, error) {
 	f := offsetsFile{path: path}
 	text, err := cli.ReadText(path)
 	if err != nil {
 		return f, err
 	}
+	text = []byte(lineEnds.Replace(string(text)))
 	rows, err := splitRows(text, separatorOf(text))
 	if err != nil {
 		return f, fmt.Errorf("%s: %w", path, err)
