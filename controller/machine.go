@@ -163,7 +163,7 @@ func (m *Machine) Close() {
 		return
 	}
 	fence := m.term.fence
-	m.endTerm(errors.New("the broker is stopping"))
+	m.endTerm(errors.New("the broker is stopping, or its session is over"))
 	if err := fence.Resign(); err != nil && !endsTerm(err) {
 		m.opts.Logger.Warn("Could not delete /controller; it goes with the session", zap.Error(err))
 	}

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"klamm/internal/record"
@@ -84,18 +85,19 @@ func (p *Partition) append(now time.Time, batch record.Batch, acks Acks, to appe
 // giveUp it is always settled, if only as timed out.
 func (w *Write) Poll(now time.Time, waiter *Waiter, giveUp bool) (done bool, err error) {
 	p := w.partition
-	// Syncing here, not in Append, lets a connection's pipelined writes share it.
-	synced := p.log.SyncDue()
-	if synced {
-		err = p.log.Sync()
-	} else if w.acks != AcksAll {
+	countsSyncs := p.Settings().FlushMessages < math.MaxInt64
+	if !countsSyncs && w.acks != AcksAll {
 		return true, nil
+	}
+	// Syncing here, not in Append, lets a connection's pipelined writes share it.
+	if countsSyncs && p.log.SyncDue() {
+		err = p.log.Sync()
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if synced && p.role == leading {
-		p.advanceWatermark(p.moment(now))
+	if countsSyncs && p.role == leading {
+		p.advanceWatermark(p.moment(now)) // Whoever synced the log, only now does it count.
 	}
 	done = true
 	switch {

@@ -31,17 +31,25 @@ func (h *host) kill() {
 	h.die()
 }
 
-// cutPower also loses what was not synced. Replication makes up for that only
-// if the broker is not the last of an ISR, so no other fault may overlap.
+// cutPower also loses what was not synced. If every write is synced it strikes
+// all brokers at once. If not, replication makes up for the loss only while the
+// broker is not the last of an ISR, so it strikes one and no fault may overlap.
 func (h *host) cutPower() {
 	w := h.world
-	if !w.healthy() {
-		return
+	victims := w.hosts
+	if !w.options.Flush {
+		if !w.healthy() {
+			return
+		}
+		victims, w.calmUntil = []*host{h}, w.now.Add(3*sessionTimeout)
 	}
-	w.log("FAULT broker %d loses power", h.advertised.ID)
-	w.calmUntil = w.now.Add(3 * sessionTimeout)
-	h.disk = h.disk.AfterPowerCut(w.random)
-	h.die()
+	for _, victim := range victims {
+		if victim.process != nil {
+			w.log("FAULT broker %d loses power", victim.advertised.ID)
+			victim.disk = victim.disk.AfterPowerCut(w.random)
+			victim.die()
+		}
+	}
 }
 
 func (h *host) die() {

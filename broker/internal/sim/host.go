@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -57,11 +58,16 @@ func newHost(w *world, id kafka.BrokerID) *host {
 }
 
 func (h *host) settings() (*config.Broker, error) {
+	flushMessages := math.MaxInt64
+	if h.world.options.Flush {
+		flushMessages = 1
+	}
 	settings, _, err := config.FromMap(map[string]string{
-		"broker.id":                strconv.Itoa(int(h.advertised.ID)),
-		"log.dirs":                 "/data",
-		"log.segment.bytes":        "4096",
-		"log.index.interval.bytes": "256",
+		"log.flush.interval.messages":             strconv.Itoa(flushMessages),
+		"broker.id":                               strconv.Itoa(int(h.advertised.ID)),
+		"log.dirs":                                "/data",
+		"log.segment.bytes":                       "4096",
+		"log.index.interval.bytes":                "256",
 		"log.flush.offset.checkpoint.interval.ms": "2000",
 		"klamm.log.dir.reserved.bytes":            "0",
 		"min.insync.replicas":                     "2",

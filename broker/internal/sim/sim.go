@@ -34,6 +34,8 @@ type Options struct {
 	Seed uint64
 	// Acks is what the producers ask for. Only AcksAll promises anything.
 	Acks replica.Acks
+	// Flush sets flush.messages=1, and so lets the power fail at any time.
+	Flush bool
 	// Transactions adds transactional producers, on a topic of their own.
 	Transactions bool
 }

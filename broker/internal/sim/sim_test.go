@@ -32,7 +32,7 @@ func TestNoAcknowledgedRecordIsLost(t *testing.T) {
 	t.Parallel()
 	var acknowledged, elections int
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		result := mustRun(t, Options{Seed: seed, Acks: replica.AcksAll})
+		result := mustRun(t, Options{Seed: seed, Acks: replica.AcksAll, Flush: seed%4 == 3})
 		require.Positive(t, result.Acknowledged, "seed %d", seed)
 		acknowledged, elections = acknowledged+result.Acknowledged, elections+result.Elections
 	}
