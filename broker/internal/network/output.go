@@ -135,7 +135,7 @@ func writeBeforeFile(socket syscall.RawConn, data []byte) error {
 	var failure error
 	err := socket.Write(func(fd uintptr) (done bool) {
 		for len(data) > 0 && failure == nil {
-			switch n, err := syscall.SendmsgN(int(fd), data, nil, nil, moreFollows); err { //nolint:errorlint // A bare errno.
+			switch n, err := syscall.SendmsgN(int(fd), data, nil, nil, moreFollows); err {
 			case nil:
 				data = data[n:]
 			case syscall.EINTR:
