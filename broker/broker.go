@@ -18,6 +18,7 @@ import (
 	"klamm/config"
 	"klamm/controller"
 	"klamm/internal/logging"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -110,7 +111,7 @@ func (b *broker) serve() {
 	b.loops.Go(func() { b.keepSession(candidate) })
 	for _, part := range b.Steppers() {
 		b.loops.Go(func() {
-			for alarm := (peer.Alarm{}); b.life.Err() == nil; {
+			for alarm := (wakeup.Alarm{}); b.life.Err() == nil; {
 				alarm.Wait(b.life, part.Wake(), part.Step(time.Now()))
 			}
 		})

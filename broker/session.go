@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"klamm/broker/internal/peer"
 	"klamm/controller"
+	"klamm/internal/wakeup"
 	"klamm/zkstore"
 )
 
@@ -30,7 +30,7 @@ func (b *broker) keepSession(candidate *controller.Controller) {
 				return
 			}
 			logger.Warn("Cannot open a ZooKeeper session; still trying", zap.Error(err))
-			peer.Wait(b.life, nil, time.Now().Add(reconnectDelay))
+			wakeup.Wait(b.life, nil, time.Now().Add(reconnectDelay))
 		}
 		b.Member.Attach(store)
 	}
@@ -62,6 +62,6 @@ func (b *broker) useSession(store *zkstore.Store, candidate *controller.Controll
 			standing = true
 			helpers.Go(func() { candidate.Run(ctx, store) })
 		}
-		peer.Wait(ctx, b.Member.Wake(), again)
+		wakeup.Wait(ctx, b.Member.Wake(), again)
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"klamm/broker/internal/member"
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/node"
-	"klamm/broker/internal/peer"
 	"klamm/internal/vfs"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore"
 	"klamm/zkstore"
@@ -115,10 +115,7 @@ func (b *broker) outwaitPredecessor(ctx context.Context) error {
 	store, timeout := b.Member.Store(), b.options.Config.ZooKeeperSessionTimeout
 	changed := make(chan struct{}, 1)
 	cancel, err := store.WatchBroker(b.self.ID, func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+		wakeup.Signal(changed)
 	})
 	if err != nil {
 		return err
@@ -134,7 +131,7 @@ func (b *broker) outwaitPredecessor(ctx context.Context) error {
 			b.logger.Warn("Waiting for ZooKeeper to expire this broker's old session, as is needed after a crash",
 				zap.Int32("brokerId", int32(b.self.ID)), zap.Duration("sessionTimeout", timeout))
 		}
-		peer.Wait(ctx, changed, giveUp)
+		wakeup.Wait(ctx, changed, giveUp)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -99,10 +100,7 @@ func (l *loop) run(ctx context.Context, store *zkstore.Store) {
 }
 
 func (l *loop) wake() {
-	select {
-	case l.woken <- struct{}{}:
-	default:
-	}
+	wakeup.Signal(l.woken)
 }
 
 func (l *loop) closeIfStuck(ctx context.Context, store *zkstore.Store) {

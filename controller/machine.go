@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/controller/internal/cluster"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -62,7 +63,7 @@ func (m *Machine) Step(now time.Time) (next time.Time) {
 			m.standAt = now.Add(retryDelay)
 		}
 	}
-	next = earliest(now.Add(idleDelay), m.standAt)
+	next = wakeup.Earliest(now.Add(idleDelay), m.standAt)
 	if m.term == nil {
 		m.marks.take(topicSettings)
 		return next
@@ -72,7 +73,7 @@ func (m *Machine) Step(now time.Time) (next time.Time) {
 	if m.term == nil {
 		return next
 	}
-	return earliest(next, m.term.nextTimer())
+	return wakeup.Earliest(next, m.term.nextTimer())
 }
 
 // stand makes this broker's role agree with /controller.
@@ -213,12 +214,3 @@ func (msg Message) inView() cluster.Message {
 
 // due reports whether a timer, which is zero while it is not set, has run out.
 func due(timer, now time.Time) bool { return !timer.IsZero() && !timer.After(now) }
-
-func earliest(timers ...time.Time) (first time.Time) {
-	for _, timer := range timers {
-		if first.IsZero() || due(timer, first) {
-			first = timer
-		}
-	}
-	return first
-}

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/controller/internal/cluster"
+	"klamm/internal/wakeup"
 	"klamm/zkstore"
 )
 
@@ -94,7 +95,7 @@ func (t *term) settle(now time.Time) error {
 // neither spins nor holds up the rest.
 func (t *term) later(now time.Time, each mark) {
 	t.postponed[each] = true
-	t.retryAt = earliest(t.retryAt, now.Add(retryDelay))
+	t.retryAt = wakeup.Earliest(t.retryAt, now.Add(retryDelay))
 }
 
 func (t *term) runTimers(now time.Time) {
@@ -126,7 +127,9 @@ func (t *term) scheduleStallReport(now time.Time) {
 	}
 }
 
-func (t *term) nextTimer() time.Time { return earliest(t.retryAt, t.rebalanceAt, t.stallReportAt) }
+func (t *term) nextTimer() time.Time {
+	return wakeup.Earliest(t.retryAt, t.rebalanceAt, t.stallReportAt)
+}
 
 // watch makes sure that changes to a znode leave a mark. It must come before
 // the read, or a change between the two would be missed.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"klamm/config"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -82,10 +83,7 @@ type signal chan struct{}
 func newSignal() signal { return make(signal, 1) }
 
 func (s signal) signal() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+	wakeup.Signal(s)
 }
 
 // periodic is a chore that comes round. It counts from its first look.

@@ -68,6 +68,10 @@ func (m member) commit(topic string, offset int64, metadata string) *kmsg.Offset
 	}
 }
 
+func committed(response kmsg.Response) (errorCode int16) {
+	return response.(*kmsg.OffsetCommitResponse).Topics[0].Partitions[0].ErrorCode
+}
+
 func (m member) describe() kmsg.Request {
 	return &kmsg.DescribeGroupsRequest{Groups: []string{m.group}, IncludeAuthorizedOperations: true}
 }

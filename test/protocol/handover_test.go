@@ -42,8 +42,7 @@ func TestAGroupPassesBetweenJavaAndKlamm(t *testing.T) {
 		described := coordinator.do(5, m.describe())
 
 		for offset := range int64(2) {
-			committed := coordinator.do(9, m.commit("orders", offset, "note")).(*kmsg.OffsetCommitResponse)
-			require.Zero(t, committed.Topics[0].Partitions[0].ErrorCode)
+			require.Zero(t, committed(coordinator.do(9, m.commit("orders", offset, "note"))))
 			offsets := coordinator.do(9, fetchOffset(m.group, ""))
 
 			coordinator = coordinate(int32(first+1+int(offset))%2, m.group)

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/wire"
+	"klamm/kafka"
 	"klamm/test/harness"
 )
 
@@ -90,6 +91,16 @@ func TestKlammOnTheWire(t *testing.T) {
 		bystander.do(0, kmsg.NewPtrApiVersionsRequest())
 	})
 
+	t.Run("a short request cannot ask for a huge write", func(t *testing.T) {
+		c := dial(t, broker.Addr)
+		recording{conn: c}.awaitCoordinator()
+		topic, m := c.newTopic("repeated", 1), member{group: strings.Repeat("g", 32_000), generation: -1}
+		commit := m.commit(topic.name, 1, "")
+		require.Zero(t, committed(c.do(9, commit)))
+		commit.Topics[0].Partitions = slices.Repeat(commit.Topics[0].Partitions, 100_000)
+		require.Equal(t, kerr.InvalidCommitOffsetSize.Code, committed(c.do(9, commit)))
+	})
+
 	t.Run("damaged requests are answered or refused", func(t *testing.T) {
 		c := dial(t, broker.Addr)
 		topic, m := c.newTopic("shaken", 1), &member{group: "shaken", topic: "shaken", generation: -1}
@@ -113,5 +124,37 @@ func TestKlammOnTheWire(t *testing.T) {
 			}
 		}
 		require.Zero(t, produced(c.do(11, produce(topic.name, 0, batch(nil, "a")))).ErrorCode)
+	})
+}
+
+func TestACommitThatIsRefusedLeavesTheGroupUsable(t *testing.T) {
+	cluster := harness.StartCluster(t, map[string]string{
+		"offsets.commit.timeout.ms": "100", "replica.lag.time.max.ms": "1500", "zookeeper.session.timeout.ms": "30000",
+	}, harness.Klamm, harness.Klamm)
+	leader := cluster.Controller(t)
+	follower := cluster.Brokers[1-leader.ID]
+	replicas := []int32{int32(leader.ID), int32(follower.ID)}
+	cluster.CreateTopic(t, kafka.OffsetsTopic, map[string]string{"min.insync.replicas": "2"}, replicas)
+	cluster.CreateTopic(t, "orders", nil, replicas)
+	c, m := dial(t, leader.Addr), member{group: "g", generation: -1}
+	recording{conn: c}.awaitCoordinator()
+
+	// Each commit that times out stays in the log, until the ISR is too small.
+	follower.Pause(t)
+	var offset int64
+	for committed(c.do(9, m.commit("orders", offset, ""))) == kerr.RequestTimedOut.Code {
+		offset++
+	}
+	require.Equal(t, kerr.CoordinatorNotAvailable.Code, committed(c.do(9, m.commit("orders", 1000, ""))))
+	follower.Resume(t)
+
+	stable := fetchOffset(m.group, "orders")
+	stable.RequireStable = true
+	harness.Eventually(t, "the offset is stable", func() error {
+		found := c.do(7, stable).(*kmsg.OffsetFetchResponse).Topics[0].Partitions[0]
+		if found.ErrorCode == 0 {
+			require.Equal(t, offset-1, found.Offset)
+		}
+		return kerr.ErrorForCode(found.ErrorCode)
 	})
 }

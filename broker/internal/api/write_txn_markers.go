@@ -91,7 +91,7 @@ func (r *markersReply) settle(now time.Time, giveUp bool) bool {
 		if *marker.errorCode = code(err); err == nil && marker.partition.Topic == kafka.OffsetsTopic {
 			// A group coordinator that has yet to load finds the marker in the log.
 			_ = r.Groups.WithPartition(now, marker.partition.Partition, func(p *group.Partition) {
-				p.CompleteTransaction(marker.producer, marker.commit)
+				p.CompleteTransaction(marker.producer, marker.commit, marker.First)
 			})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/replica"
 	"klamm/internal/record"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -45,17 +46,10 @@ func NewHost[M Machine](options Options[M]) *Host[M] {
 // Wake is signalled when Step has work.
 func (h *Host[M]) Wake() <-chan struct{} { return h.wake }
 
-func (h *Host[M]) signal() {
-	select {
-	case h.wake <- struct{}{}:
-	default:
-	}
-}
-
 // RolesChanged says that this broker may have gained or lost a partition.
 func (h *Host[M]) RolesChanged() {
 	h.rolesChanged.Store(true)
-	h.signal()
+	wakeup.Signal(h.wake)
 }
 
 // With runs use on the machine that holds a key. Otherwise the error is
@@ -97,9 +91,7 @@ func (h *Host[M]) Step(now time.Time) (again time.Time) {
 	}
 	mayLoad := true // One slice of one partition a step, so that the rest stay prompt.
 	for _, s := range *h.shards.Load() {
-		if due := s.step(now, &mayLoad); !due.IsZero() && (again.IsZero() || due.Before(again)) {
-			again = due
-		}
+		again = wakeup.Earliest(again, s.step(now, &mayLoad))
 	}
 	return again
 }

@@ -9,6 +9,7 @@ import (
 
 	"klamm/broker/internal/replica"
 	"klamm/internal/record"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -27,13 +28,15 @@ type shard[M Machine] struct {
 
 	builder record.Builder
 	open    []*openEntry // Oldest first.
+	// refused entries wrote nothing, so they do not wait for the open ones.
+	refused []*openEntry
 	waiter  *replica.Waiter
 	timers  timerHeap
 	// steppedBy is when the host has been told to step this shard. Zero is never.
 	steppedBy time.Time
 }
 
-// openEntry is an entry that has been neither applied nor refused.
+// openEntry is an entry whose outcome its machine has yet to hear.
 type openEntry struct {
 	Entry
 	write    replica.Write
@@ -61,7 +64,6 @@ func (s *shard[M]) run(now time.Time, use func(M)) error {
 	if s.loading != nil {
 		return kafka.CoordinatorLoadInProgress
 	}
-	s.advance(now) // A request sees every entry that was committed before it came.
 	// The machine must have all that is committed: a marker, for one, must not
 	// overtake the offsets that it ends.
 	s.settle(now)
@@ -69,7 +71,7 @@ func (s *shard[M]) run(now time.Time, use func(M)) error {
 	// With no other replica to wait for, an entry completes here and now.
 	if due := s.advance(now); !due.IsZero() && (s.steppedBy.IsZero() || due.Before(s.steppedBy)) {
 		s.steppedBy = due
-		s.host.signal()
+		wakeup.Signal(s.host.wake)
 	}
 	return nil
 }
@@ -113,10 +115,7 @@ func (s *shard[M]) advance(now time.Time) (due time.Time) {
 			continue
 		}
 		if entry.deadline.After(now) {
-			if due.IsZero() || entry.deadline.Before(due) {
-				due = entry.deadline
-			}
-			break
+			return wakeup.Earliest(due, entry.deadline)
 		}
 		entry.finish(now, kafka.RequestTimedOut)
 		return s.advance(now) // Done may have appended.
@@ -125,19 +124,23 @@ func (s *shard[M]) advance(now time.Time) (due time.Time) {
 }
 
 func (s *shard[M]) settle(now time.Time) {
-	for len(s.open) > 0 && s.settleOldest(now) {
+	for {
+		if len(s.refused) > 0 {
+			entry := s.refused[0]
+			s.refused[0], s.refused = nil, s.refused[1:]
+			entry.finish(now, forClient(entry.refusal))
+		} else if len(s.open) == 0 || !s.settleOldest(now) {
+			return
+		}
 	}
 }
 
 // settleOldest reports whether the oldest entry has ended.
 func (s *shard[M]) settleOldest(now time.Time) bool {
 	entry := s.open[0]
-	err := entry.refusal
-	if err == nil {
-		var done bool
-		if done, err = entry.write.Poll(now, s.waiter, s.stopped); !done {
-			return false
-		}
+	done, err := entry.write.Poll(now, s.waiter, s.stopped)
+	if !done {
+		return false
 	}
 	s.open[0], s.open = nil, s.open[1:]
 	if s.stopped {
@@ -176,9 +179,7 @@ func (s *shard[M]) stop(now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopped, s.timers = true, nil
-	for len(s.open) > 0 {
-		s.settleOldest(now)
-	}
+	s.settle(now)
 	if s.loading == nil {
 		s.machine.Stop(now)
 	}
@@ -206,7 +207,11 @@ func (s *shard[M]) Append(now time.Time, entry Entry) {
 		open.deadline = now.Add(entry.Timeout)
 	}
 	open.write, open.refusal = s.tenure.Append(now, s.builder.Finish(record.LevelsOf(s.tenure.Partition().Settings())), origin)
-	s.open = append(s.open, open)
+	if open.refusal != nil {
+		s.refused = append(s.refused, open)
+	} else {
+		s.open = append(s.open, open)
+	}
 }
 
 // At implements Shard.

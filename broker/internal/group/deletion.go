@@ -27,7 +27,7 @@ func (p *Partition) Delete(now time.Time, id ID, answer func(error)) {
 	case g.state != Empty:
 		answer(kafka.NonEmptyGroup)
 	default:
-		g.erase(now, slices.Concat(p.Committed(id), slices.SortedFunc(maps.Keys(g.unsettled), kafka.TopicPartition.Compare)), true, answer)
+		g.erase(now, slices.AppendSeq(p.Committed(id), maps.Keys(g.unsettled)), true, answer)
 	}
 }
 
@@ -116,7 +116,6 @@ func (g *group) eraseWhere(now time.Time, reason string, doomed func(kafka.Topic
 	if len(partitions) == 0 {
 		return
 	}
-	slices.SortFunc(partitions, kafka.TopicPartition.Compare)
 	g.erase(now, partitions, false, func(err error) {
 		g.log("Deleting offsets", zap.Int("partitions", len(partitions)), zap.String("reason", reason), zap.Error(err))
 	})
@@ -124,6 +123,8 @@ func (g *group) eraseWhere(now time.Time, reason string, doomed func(kafka.Topic
 
 // erase writes tombstones for offsets and, with itself, for the group.
 func (g *group) erase(now time.Time, partitions []kafka.TopicPartition, itself bool, answer func(error)) {
+	slices.SortFunc(partitions, kafka.TopicPartition.Compare)
+	partitions = slices.Compact(partitions)
 	var entries []coordinator.Entry
 	for chunk := range slices.Chunk(partitions, 1+tombstoneBatchBytes/(len(g.id)+300)) {
 		entry := coordinator.Entry{Apply: func(time.Time, kafka.Offset) {

@@ -31,6 +31,8 @@ type pendingOffset struct {
 	storedOffset
 }
 
+const maxCommitKeyBytes = 16 << 20
+
 // Commit is a request to store offsets.
 type Commit struct {
 	Caller
@@ -43,6 +45,12 @@ type Commit struct {
 func (p *Partition) Commit(now time.Time, request Commit, answer func(error)) {
 	if err := p.checkCommitter(now, request); err != nil {
 		answer(err)
+		return
+	}
+	// Each record repeats the group's id, so a short request could ask for far
+	// more than any batch may hold.
+	if len(request.Offsets)*len(request.Group) > maxCommitKeyBytes {
+		answer(kafka.InvalidCommitOffsetSize)
 		return
 	}
 	g := p.ensure(request.Group)
@@ -121,9 +129,15 @@ func (g *group) settle(tp kafka.TopicPartition) {
 	}
 }
 
-// CompleteTransaction takes a marker that is committed in this partition.
-func (p *Partition) CompleteTransaction(producer kafka.ProducerID, commit bool) {
-	for _, pending := range p.transactions[producer] {
+// CompleteTransaction takes a marker that is committed in this partition. The
+// news of one can come late, when the producer's next transaction has begun.
+func (p *Partition) CompleteTransaction(producer kafka.ProducerID, commit bool, markerAt kafka.Offset) {
+	all := p.transactions[producer]
+	for i, pending := range all {
+		if pending.storedAt > markerAt {
+			p.transactions[producer] = all[i:]
+			return
+		}
 		g := pending.group
 		if current, exists := g.offsets[pending.partition]; commit && (!exists || current.storedAt < pending.storedAt) {
 			g.offsets[pending.partition] = pending.storedOffset

@@ -31,8 +31,9 @@ type scenario struct {
 	open      []coordinator.Entry
 	log       []func(*Partition) // Replays what has been stored.
 	// callers holds what each named member was last told.
-	callers map[string]Caller
-	out     strings.Builder
+	callers    map[string]Caller
+	lastMarker func()
+	out        strings.Builder
 }
 
 type scenarioTimer struct {
@@ -139,8 +140,12 @@ func (s *scenario) step(command string, args []string) {
 		}
 		s.partition.Commit(s.now, request, outcome)
 	case "marker":
+		at := kafka.Offset(len(s.log))
 		s.log = append(s.log, func(p *Partition) { p.ReplayMarker(producer, arg(0) == "commit") })
-		s.partition.CompleteTransaction(producer, arg(0) == "commit")
+		s.lastMarker = func() { s.partition.CompleteTransaction(producer, arg(0) == "commit", at) }
+		s.lastMarker()
+	case "last-marker-again":
+		s.lastMarker()
 	case "offset":
 		found, err := s.partition.Offset("g", kafka.TopicPartition{Topic: arg(0)}, true)
 		s.say("%s: %d, %v", arg(0), found.Offset, kafka.CodeOf(err))

@@ -2,6 +2,7 @@ package group
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"time"
 	"unique"
@@ -105,7 +106,7 @@ func (p *Partition) Replay(batch *record.Header, stored *record.Record) error {
 
 // ReplayMarker implements coordinator.Machine.
 func (p *Partition) ReplayMarker(producer kafka.ProducerID, commit bool) {
-	p.CompleteTransaction(producer, commit)
+	p.CompleteTransaction(producer, commit, math.MaxInt64) // Nothing after it has been read.
 }
 
 // forgetMembership leaves a group that only has offsets.

@@ -14,6 +14,7 @@ import (
 
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/settings"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -71,10 +72,7 @@ func (m *Member) mark(work *atomic.Bool) {
 
 // Poke signals Wake.
 func (m *Member) Poke() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
+	wakeup.Signal(m.wake)
 }
 
 // Register makes the first registration. Unlike the later ones it is not

@@ -120,8 +120,15 @@ func (s *timedSocket) Write(data []byte) (int, error) {
 
 func (s *timedSocket) markActive() {
 	if age := time.Since(s.opened); s.maxIdle > 0 && int64(age) >= s.renewAt.Load() {
-		renewAt := age + s.maxIdle/16
-		s.renewAt.Store(int64(renewAt))
-		_ = s.SetDeadline(s.opened.Add(renewAt).Add(s.maxIdle)) // Fails only once closed.
+		s.renewAt.Store(int64(age + s.maxIdle/16))
+		_ = s.SetDeadline(s.idleAt()) // Fails only once closed.
 	}
+}
+
+// idleAt returns the zero time if there is no limit.
+func (s *timedSocket) idleAt() time.Time {
+	if s.maxIdle <= 0 {
+		return time.Time{}
+	}
+	return s.opened.Add(time.Duration(s.renewAt.Load())).Add(s.maxIdle)
 }

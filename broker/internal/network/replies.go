@@ -2,9 +2,12 @@ package network
 
 import (
 	"net"
+	"os"
 	"sync"
 	"syscall"
 	"time"
+
+	"klamm/internal/wakeup"
 )
 
 // maxPendingReplies bounds the requests that a connection has started and not
@@ -97,7 +100,12 @@ func (q *replyQueue) gather() (more bool, err error) {
 		}
 		again, err := q.pending[q.head].Poll(now, &q.out)
 		if err == nil && !again.IsZero() {
-			q.pollBy(again, now)
+			// The reader may be waiting for this reply, and so not see the socket idle.
+			idleAt := q.socket.idleAt()
+			if !idleAt.IsZero() && !now.Before(idleAt) {
+				return false, os.ErrDeadlineExceeded
+			}
+			q.pollBy(wakeup.Earliest(again, idleAt), now)
 			return false, nil
 		}
 		q.pending[q.head] = nil

@@ -150,10 +150,13 @@ func TestPendingRepliesAreBounded(t *testing.T) {
 	for range maxPendingReplies {
 		<-f.served
 	}
+	wakeFirst := f.wake.Load()
 	f.send("another client").expect("another client")
-	require.Equal(t, "another client", <-f.served)
+	require.Equal(t, "another client", <-f.served, "the first client's next request has not been read")
 
-	require.NoError(t, c.Close())
+	f.wake.Store(wakeFirst)
+	f.release()
+	c.expect(requests...)
 }
 
 func TestAClientThatLeavesAbandonsItsReplies(t *testing.T) {
@@ -195,6 +198,7 @@ func TestABadRequestClosesOnlyItsConnectionWithOneLogLine(t *testing.T) {
 func TestIdleConnectionsAreClosed(t *testing.T) {
 	f := serveEcho(t, func(o *Options) { o.MaxIdle = 20 * time.Millisecond })
 	f.send().expectHangUp()
+	f.send("wait", "behind it").expectHangUp()
 }
 
 func TestConnectionsOverTheLimitAreRefused(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 	"klamm/config"
 	"klamm/controller"
 	"klamm/internal/logging"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore"
 	"klamm/zkstore"
@@ -178,8 +179,5 @@ func (n *Node) Step(now time.Time) (again time.Time, err error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	if again = n.Member.Step(now); !review.IsZero() && review.Before(again) {
-		return review, nil
-	}
-	return again, nil
+	return wakeup.Earliest(n.Member.Step(now), review), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore"
 )
@@ -17,7 +18,7 @@ import (
 type Fetch struct {
 	manager *Manager
 	session sessionState
-	entries map[FetchKey]*fetchEntry
+	entries map[PartitionKey]*fetchEntry
 	// due holds the entries that may have something to say, in the order in
 	// which they get to use the byte limit. The rest wait to be marked.
 	due     []*fetchEntry
@@ -44,9 +45,9 @@ type fetchRequest struct {
 	throttledBytes int
 }
 
-// FetchKey names a partition as the request did: by topic id from v13, and by
-// topic name before.
-type FetchKey struct {
+// PartitionKey names a partition as a request does: by topic id in the newer
+// versions, and by topic name in the older.
+type PartitionKey struct {
 	TopicID   kafka.TopicID
 	Topic     string
 	Partition kafka.PartitionID
@@ -54,7 +55,7 @@ type FetchKey struct {
 
 // FetchResult is the answer for one partition.
 type FetchResult struct {
-	FetchKey
+	PartitionKey
 	// Name is the topic's name, if it is known.
 	Name                                string
 	Err                                 kafka.ErrorCode
@@ -124,7 +125,7 @@ func (f *Fetch) update(request *kmsg.FetchRequest) {
 		topic := &request.Topics[i]
 		for j := range topic.Partitions {
 			asked := &topic.Partitions[j]
-			key := FetchKey{TopicID: topic.TopicID, Topic: topic.Topic, Partition: kafka.PartitionID(asked.Partition)}
+			key := PartitionKey{TopicID: topic.TopicID, Topic: topic.Topic, Partition: kafka.PartitionID(asked.Partition)}
 			e := f.entries[key]
 			if e == nil {
 				e = newFetchEntry(f, key)
@@ -142,7 +143,7 @@ func (f *Fetch) update(request *kmsg.FetchRequest) {
 	}
 	for _, topic := range request.ForgottenTopics {
 		for _, partition := range topic.Partitions {
-			key := FetchKey{TopicID: topic.TopicID, Topic: topic.Topic, Partition: kafka.PartitionID(partition)}
+			key := PartitionKey{TopicID: topic.TopicID, Topic: topic.Topic, Partition: kafka.PartitionID(partition)}
 			if e := f.entries[key]; e != nil {
 				e.forget()
 				delete(f.entries, key)
@@ -181,7 +182,7 @@ func (f *Fetch) Poll(now time.Time) (again time.Time) {
 			e.examine(now)
 		}
 		urgent = urgent || e.urgent
-		again = earliest(again, e.throttledUntil)
+		again = wakeup.Earliest(again, e.throttledUntil)
 	}
 	if urgent || f.request.bytes >= f.request.minBytes || !now.Before(f.request.deadline) {
 		return time.Time{}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"klamm/config"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore"
 )
@@ -34,8 +35,8 @@ type fetchEntry struct {
 	toldHighWatermark, toldLogStart kafka.Offset
 }
 
-func newFetchEntry(f *Fetch, key FetchKey) *fetchEntry {
-	e := &fetchEntry{fetch: f, result: FetchResult{FetchKey: key}, toldHighWatermark: kafka.NoOffset}
+func newFetchEntry(f *Fetch, key PartitionKey) *fetchEntry {
+	e := &fetchEntry{fetch: f, result: FetchResult{PartitionKey: key}, toldHighWatermark: kafka.NoOffset}
 	e.watch = watch{entry: e, wakeOn: committed}
 	if f.request.isFollower() && !f.manager.options.Config().RackAwareFetch {
 		e.watch.wakeOn = appended
@@ -54,7 +55,7 @@ func (e *fetchEntry) markChanged(wake bool) {
 		f.marking.Unlock()
 	}
 	if waiter := f.parked.Load(); wake && waiter != nil {
-		signal(waiter.watch.wake)
+		wakeup.Signal(waiter.watch.wake)
 	}
 }
 

@@ -66,7 +66,7 @@ func (m *Manager) fetchFor(now time.Time, request *kmsg.FetchRequest, replica ka
 		m.sessions.remove(f)
 		m.sessions.mu.Unlock()
 	}
-	f = &Fetch{manager: m, entries: map[FetchKey]*fetchEntry{}}
+	f = &Fetch{manager: m, entries: map[PartitionKey]*fetchEntry{}}
 	f.session = sessionState{replica: replica, byTopicID: byTopicID, nextEpoch: 1, busy: true, closed: true}
 	if request.SessionEpoch == newSessionEpoch && len(request.Topics) > 0 {
 		m.openSession(now, f)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -79,7 +80,7 @@ func (f *Fetcher) order(order followOrder) {
 	f.mu.Lock()
 	f.orders = append(f.orders, order)
 	f.mu.Unlock()
-	signal(f.wake)
+	wakeup.Signal(f.wake)
 }
 
 // Wake implements peer.Caller.
@@ -170,7 +171,7 @@ func (f *Fetcher) reviewAside(now time.Time) (again time.Time) {
 			f.resume(now, one)
 		}
 		if one.isAside && !one.stopped && one.notBefore.After(now) {
-			again = earliest(again, one.notBefore)
+			again = wakeup.Earliest(again, one.notBefore)
 		}
 		return one.stopped || !one.isAside
 	})
@@ -221,7 +222,7 @@ func (f *Fetcher) throttledUntil(now time.Time, one *followed) time.Time {
 		return shut
 	}
 	f.manager.followerThrottle.warnIfForgotten(now, one.partition, f.manager.options.Self)
-	return earliest(shut, now.Add(time.Second)) // The throttle may be lifted meanwhile.
+	return wakeup.Earliest(shut, now.Add(time.Second)) // The throttle may be lifted meanwhile.
 }
 
 func (f *Fetcher) positionOf(one *followed) position {
@@ -266,7 +267,7 @@ func (f *Fetcher) applyFetched(now time.Time, response *kmsg.FetchResponse) {
 		topic := &response.Topics[i]
 		for j := range topic.Partitions {
 			fetched := &topic.Partitions[j]
-			key := FetchKey{TopicID: topic.TopicID, Topic: topic.Topic, Partition: kafka.PartitionID(fetched.Partition)}
+			key := PartitionKey{TopicID: topic.TopicID, Topic: topic.Topic, Partition: kafka.PartitionID(fetched.Partition)}
 			if one := f.session.member(key); one != nil {
 				f.applyPartition(now, one, fetched)
 			}

@@ -27,10 +27,10 @@ type followerSession struct {
 	withoutIDs int
 	// byName is how the session in force names topics, and byKey finds its members.
 	byName bool
-	byKey  map[FetchKey]*member
+	byKey  map[PartitionKey]*member
 
 	changed   []*member
-	forgotten []FetchKey
+	forgotten []PartitionKey
 	// fullRequests rotates the order of full requests. A leader that declines a
 	// session serves them in order, and would otherwise starve the last.
 	fullRequests int
@@ -44,12 +44,12 @@ type member struct {
 	changed, removed bool
 }
 
-func (s *followerSession) keyOf(m *member) FetchKey {
+func (s *followerSession) keyOf(m *member) PartitionKey {
 	tp := m.followed.partition.id
 	if s.byName {
-		return FetchKey{Topic: tp.Topic, Partition: tp.Partition}
+		return PartitionKey{Topic: tp.Topic, Partition: tp.Partition}
 	}
-	return FetchKey{TopicID: m.topicID, Partition: tp.Partition}
+	return PartitionKey{TopicID: m.topicID, Partition: tp.Partition}
 }
 
 // put adds a partition, or moves it to a new position.
@@ -57,7 +57,7 @@ func (s *followerSession) put(one *followed, at position) {
 	m := s.members[one.partition]
 	if m == nil {
 		if s.members == nil {
-			s.members, s.byKey = map[*Partition]*member{}, map[FetchKey]*member{}
+			s.members, s.byKey = map[*Partition]*member{}, map[PartitionKey]*member{}
 		}
 		m = &member{followed: one, topicID: one.partition.log.TopicID()}
 		s.members[one.partition], s.byKey[s.keyOf(m)] = m, m
@@ -91,7 +91,7 @@ func (s *followerSession) remove(one *followed) {
 }
 
 // member returns the partition that a response names, or nil.
-func (s *followerSession) member(key FetchKey) *followed {
+func (s *followerSession) member(key PartitionKey) *followed {
 	if m := s.byKey[key]; m != nil {
 		return m.followed
 	}
@@ -153,7 +153,7 @@ func (s *followerSession) startOver() {
 	s.changed = slices.Concat(all[first:], all[:first])
 }
 
-func addToFetch(request *kmsg.FetchRequest, key FetchKey, at position) {
+func addToFetch(request *kmsg.FetchRequest, key PartitionKey, at position) {
 	n := len(request.Topics)
 	if n == 0 || request.Topics[n-1].Topic != key.Topic || request.Topics[n-1].TopicID != key.TopicID {
 		request.Topics = slices.Grow(request.Topics, 1)[:n+1]

@@ -131,14 +131,6 @@ func (m *Manager) TakeOffline(partitions []kafka.TopicPartition) {
 	m.options.RolesChanged()
 }
 
-// signal wakes whoever waits on a channel of capacity one, and never blocks.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // backoff spaces out retries. It starts short, since most failures here are a
 // broker that hears the controller's news a moment after its peer.
 type backoff struct {
@@ -156,12 +148,4 @@ func (b *backoff) fail(now time.Time, longest time.Duration) (lasting bool) {
 	b.delay = min(max(2*b.delay, firstBackoff), longest)
 	b.until = now.Add(b.delay)
 	return wasShorter && b.delay == longest
-}
-
-// earliest returns the earlier of two times, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }

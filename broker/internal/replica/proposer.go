@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -44,7 +45,7 @@ func (s *Proposer) submit(p *Partition) {
 	s.mu.Lock()
 	s.submitted = append(s.submitted, p)
 	s.mu.Unlock()
-	signal(s.wake)
+	wakeup.Signal(s.wake)
 }
 
 // Next implements peer.Caller.
@@ -56,7 +57,7 @@ func (s *Proposer) Next(now time.Time) (kmsg.Request, time.Time) {
 		s.sweepAt = now.Add(max(s.manager.options.Config().ReplicaLagTimeMax/2, firstBackoff))
 	}
 	if now.Before(s.retry.until) {
-		return nil, earliest(s.retry.until, s.sweepAt)
+		return nil, wakeup.Earliest(s.retry.until, s.sweepAt)
 	}
 	s.mu.Lock()
 	submitted := s.submitted
@@ -110,13 +111,13 @@ func (s *Proposer) request() *kmsg.AlterPartitionRequest {
 // Done implements peer.Caller. A proposal whose fate is unknown is sent again
 // unchanged, and the controller answers a repeat with success.
 func (s *Proposer) Done(now time.Time, response kmsg.Response, err error) {
-	answers := map[FetchKey]*kmsg.AlterPartitionResponseTopicPartition{}
+	answers := map[PartitionKey]*kmsg.AlterPartitionResponseTopicPartition{}
 	if altered, ok := response.(*kmsg.AlterPartitionResponse); ok && altered.ErrorCode != 0 {
 		err = kafka.ErrorCode(altered.ErrorCode)
 	} else if ok {
 		for _, topic := range altered.Topics {
 			for i, answer := range topic.Partitions {
-				key := FetchKey{TopicID: topic.TopidID, Topic: topic.Topic, Partition: kafka.PartitionID(answer.Partition)}
+				key := PartitionKey{TopicID: topic.TopidID, Topic: topic.Topic, Partition: kafka.PartitionID(answer.Partition)}
 				answers[key] = &topic.Partitions[i]
 			}
 		}
@@ -124,9 +125,9 @@ func (s *Proposer) Done(now time.Time, response kmsg.Response, err error) {
 	unsettled := 0
 	for _, open := range s.inFlight {
 		p := open.partition
-		answer := answers[FetchKey{TopicID: open.topicID, Partition: p.id.Partition}]
+		answer := answers[PartitionKey{TopicID: open.topicID, Partition: p.id.Partition}]
 		if answer == nil {
-			answer = answers[FetchKey{Topic: p.id.Topic, Partition: p.id.Partition}]
+			answer = answers[PartitionKey{Topic: p.id.Topic, Partition: p.id.Partition}]
 		}
 		if answer == nil || !p.settleProposal(now, open, answer) {
 			unsettled++

@@ -7,11 +7,10 @@ import (
 )
 
 // A replica whose log is damaged, or whose disk is full, must leave the ISR and
-// so its leadership. Kafka has one way for a broker to ask for
-// that: it posts the notice of a failed disk, the controller repeats its
-// LeaderAndIsr, and the replicas that answer KAFKA_STORAGE_ERROR are taken
-// offline. A second notice, answered without the error, brings them back as
-// followers. Controllers of both kinds understand this.
+// so its leadership. Kafka has one way for a broker to ask for that: it posts
+// the notice of a failed disk, the controller repeats its LeaderAndIsr, and the
+// replicas that answer KAFKA_STORAGE_ERROR are taken offline. A second notice,
+// answered without the error, brings them back as followers.
 
 // SetFull records whether a log directory has stopped taking records.
 func (m *Manager) SetFull(dir string, full bool) {
@@ -33,21 +32,28 @@ func (m *Manager) mustYield(p *Partition, isr []kafka.BrokerID) bool {
 	if len(isr) == 1 && isr[0] == m.options.Self {
 		return false
 	}
-	if _, damaged := p.log.Damage(); damaged {
-		// A follower outside the ISR may be joining it at this moment. Its log
-		// can be cut back only in an epoch in which it has not fetched.
-		return slices.Contains(isr, m.options.Self) || p.role == following
-	}
-	return slices.Contains(isr, m.options.Self) && p.diskIsFull()
+	// A damaged follower outside the ISR may be joining it at this moment, so it
+	// cannot cut its log back. It joins, yields, and refills in the next epoch.
+	return slices.Contains(isr, m.options.Self) && p.ails()
+}
+
+func (p *Partition) ails() bool {
+	_, damaged := p.log.Damage()
+	return damaged || p.diskIsFull()
 }
 
 // bench reports whether the replica has given up the place that a assigns it.
 func (m *Manager) bench(p *Partition, a assignment) bool {
-	if p.benched = m.mustYield(p, a.ISR); p.benched {
-		m.stop(p, idle)
-		m.options.Ailing()
+	if p.benched = m.mustYield(p, a.ISR); !p.benched {
+		return false
 	}
-	return p.benched
+	// In the current epoch it keeps its role until the controller acts. If the
+	// controller never does, no request at this epoch could give the role back.
+	if a.LeaderEpoch > p.leaderEpoch {
+		m.stop(p, idle)
+	}
+	m.options.Ailing()
+	return true
 }
 
 // ReviewFitness reports whether the notice of a failed disk should be posted,
@@ -57,10 +63,9 @@ func (m *Manager) ReviewFitness() (post, ailing bool) {
 	defer m.control.Unlock()
 	cluster := m.options.Cluster.Current()
 	for tp, p := range *m.partitions.Load() {
-		_, damaged := p.log.Damage()
 		state, known := cluster.Partition(tp)
 		post = post || p.benched || (known && m.mustYield(p, state.ISR))
-		ailing = ailing || damaged || p.diskIsFull()
+		ailing = ailing || p.ails()
 	}
 	return post, post || ailing
 }

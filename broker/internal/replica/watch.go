@@ -3,6 +3,7 @@ package replica
 import (
 	"math"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -60,7 +61,7 @@ func (p *Partition) fire(what change, highWatermark kafka.Offset) {
 		wakes := what&(w.wakeOn|stateChanged) != 0 && highWatermark >= w.awaits
 		switch {
 		case w.entry == nil && wakes:
-			signal(w.wake)
+			wakeup.Signal(w.wake)
 		case w.entry != nil && (wakes || what == committed):
 			// A new watermark is not worth waking a follower for, but it must
 			// be in the next reply that the follower gets.
@@ -77,7 +78,7 @@ type Waiter struct{ watch watch }
 func NewWaiter(wake chan<- struct{}) *Waiter { return &Waiter{watch{wake: wake}} }
 
 // Wake signals the waiter's connection.
-func (w *Waiter) Wake() { signal(w.watch.wake) }
+func (w *Waiter) Wake() { wakeup.Signal(w.watch.wake) }
 
 // await keeps the waiter's watch on the partition for as long as done is false.
 func (p *Partition) await(waiter *Waiter, done bool, wakeOn change, highWatermark kafka.Offset) {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/peer"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -38,10 +39,7 @@ func (cs *couriers[Key, Errand]) send(to kafka.BrokerID, errand Errand) {
 	c.mu.Lock()
 	c.waiting = append(c.waiting, errand)
 	c.mu.Unlock()
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	wakeup.Signal(c.wake)
 }
 
 func (cs *couriers[Key, Errand]) courierTo(to kafka.BrokerID) *courier[Key, Errand] {

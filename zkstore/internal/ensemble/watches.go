@@ -9,6 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"go.uber.org/zap"
 
+	"klamm/internal/wakeup"
 	"klamm/zkstore/internal/tree"
 )
 
@@ -59,10 +60,7 @@ func (w *watches) doubtAll() bool {
 
 func (w *watches) schedule(key tree.WatchKey, fired bool) {
 	w.due[key] = w.due[key] || fired
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
+	wakeup.Signal(w.wake)
 }
 
 // takeDue returns the watches to set again, and forgets those that nobody wants any more.
