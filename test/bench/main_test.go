@@ -56,6 +56,7 @@ func startSides(b *testing.B, brokers int, settings map[string]string) (sides []
 			"offsets.topic.replication.factor": replicas, "offsets.topic.num.partitions": "8",
 			"transaction.state.log.replication.factor": replicas, "transaction.state.log.num.partitions": "8",
 			"transaction.state.log.min.isr": "1",
+			"socket.receive.buffer.bytes":   "-1", // Klamm's default, which helps Kafka too.
 		}
 		maps.Copy(s.Settings, settings)
 		for range brokers {
