@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/kafka"
@@ -31,6 +32,9 @@ func TestAGroupPassesBetweenJavaAndKlamm(t *testing.T) {
 		return coordinator
 	}
 
+	fromANewerKafka := &kgo.Record{Topic: kafka.OffsetsTopic, Key: []byte{0, 99}, Value: []byte{0, 0}}
+	require.NoError(t, c.Client(t, kgo.ClientID("__admin_client")).ProduceSync(harness.Context(t), fromANewerKafka).FirstErr())
+
 	for first, m := range []*member{{group: "from-java", topic: "orders"}, {group: "from-klamm-😀", topic: "orders", instance: new("static")}} {
 		coordinator := coordinate(int32(first), m.group)
 		for range 2 {
@@ -51,4 +55,5 @@ func TestAGroupPassesBetweenJavaAndKlamm(t *testing.T) {
 			require.Equal(t, offsets, coordinator.do(9, fetchOffset(m.group, "")))
 		}
 	}
+	require.Contains(t, c.Brokers[1].Output(), "unknown version 99")
 }

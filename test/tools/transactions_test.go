@@ -37,8 +37,8 @@ func testTransactions(r rig) {
 	r.hang("ledger", 900_001)
 	r.hang("ledger", 900_002)
 
-	require.Contains(r, r.same(0, transactions+"list"), "Ongoing")
-	require.NotContains(r, r.same(0, transactions+"list --duration-filter 3600000"), "payer")
+	require.Contains(r, r.same(0, transactions+"list", inAnyOrder), "Ongoing")
+	require.NotContains(r, r.same(0, transactions+"list --duration-filter 3600000", inAnyOrder), "payer")
 	withoutDuration := func(text string) string {
 		return regexp.MustCompile(`\d+ *\tledger-0`).ReplaceAllString(text, "ledger-0")
 	}
