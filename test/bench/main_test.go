@@ -23,7 +23,7 @@ import (
 var (
 	rounds    = flag.Int("rounds", 3, "rounds of each row on each side")
 	roundTime = flag.Duration("round", 3*time.Second, "the length of a round")
-	warmUp    = flag.Duration("warm-up", time.Minute, "Kafka's warm-up for each table of rows; three brokers get twice this")
+	warmUp    = flag.Duration("warm-up", 4*time.Minute, "Kafka's warm-up for each table of rows; three brokers get twice this")
 	sideNames = flag.String("sides", "Klamm,Java", "the brokers to measure")
 )
 
