@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"klamm/broker/internal/console"
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/node"
 	"klamm/broker/internal/peer"
@@ -34,6 +35,9 @@ type Options struct {
 	ZooKeeper zkstore.Connector
 	// Started, if set, is called once the broker is registered and serving.
 	Started func(kafka.Broker)
+	// ListeningHTTP, if set, is given the URL of the console before Started is
+	// called. It is not called if klamm.http.listener is off.
+	ListeningHTTP func(url string)
 }
 
 // broker is a node with the loops and sockets that bring it to life.
@@ -44,6 +48,7 @@ type broker struct {
 	logger    *zap.Logger
 	self      kafka.Broker
 	listeners []*network.Listener
+	http      *console.Server // Nil if it is off.
 
 	// life ends when the broker stops serving, which is after the controlled
 	// shutdown. Every loop runs under it and is counted in loops.
@@ -69,6 +74,11 @@ func Run(ctx context.Context, options Options) error {
 	}
 	b.life, b.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer b.end(errStopped)
+	stopHTTP, err := b.listenHTTP()
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
 	if err := b.start(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -76,6 +86,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	b.serve()
+	b.serveHTTP()
 	b.logger.Info("Started", zap.Int32("brokerId", int32(b.self.ID)), zap.Stringers("endpoints", b.self.Endpoints))
 	if options.Started != nil {
 		options.Started(b.self)

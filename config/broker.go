@@ -85,6 +85,7 @@ type Broker struct {
 
 	Groups       Groups
 	Transactions Transactions
+	HTTP         HTTP
 
 	// DefaultTopic is in force for a topic without overrides.
 	DefaultTopic *Topic
@@ -132,7 +133,7 @@ func build(l layers) (*Broker, []problem) {
 	b := &Broker{layers: l, values: l.flatten()}
 	return b, slices.Concat(
 		b.readIdentity(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
-		b.readTransactions(), b.readTopicDefaults())
+		b.readTransactions(), b.readHTTP(), b.readTopicDefaults())
 }
 
 func (b *Broker) readIdentity() (problems []problem) {

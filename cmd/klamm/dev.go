@@ -20,7 +20,10 @@ import (
 	"klamm/zkstore"
 )
 
-const devBrokers = 3
+const (
+	devBrokers   = 3
+	httpListener = "klamm.http.listener"
+)
 
 // devCluster is three brokers in this process.
 type devCluster struct {
@@ -74,10 +77,14 @@ func (c devCluster) run(ctx context.Context, out io.Writer) (err error) {
 
 	group, ctx := errgroup.WithContext(ctx)
 	started := make(chan kafka.Broker, devBrokers)
+	var console string
 	for id := range kafka.BrokerID(devBrokers) {
+		options := broker.Options{ZooKeeper: tree, Started: func(b kafka.Broker) { started <- b }}
+		if id == 0 {
+			options.ListeningHTTP = func(url string) { console = "The console is at " + url + "\n\n" }
+		}
 		group.Go(func() error {
-			err := c.runBroker(ctx, id, home, broker.Options{ZooKeeper: tree, Started: func(b kafka.Broker) { started <- b }})
-			if err != nil {
+			if err := c.runBroker(ctx, id, home, options); err != nil {
 				return fmt.Errorf("broker %d: %w", id, err)
 			}
 			return nil
@@ -92,7 +99,7 @@ func (c devCluster) run(ctx context.Context, out io.Writer) (err error) {
 			return group.Wait()
 		}
 	}
-	_, _ = fmt.Fprintf(out, welcome, strings.Join(addresses, ","), home, addresses[0])
+	_, _ = fmt.Fprintf(out, welcome, strings.Join(addresses, ","), home, addresses[0], console)
 	return group.Wait()
 }
 
@@ -100,7 +107,7 @@ const welcome = `Klamm is up. Connect any Kafka client to
 
   %[1]s
 
-Data and the brokers' own logs are in %[2]s. In another terminal, try:
+%[4]sData and the brokers' own logs are in %[2]s. In another terminal, try:
 
   scripts/kafka-topics.sh --bootstrap-server %[3]s --create --topic hello
   echo hi | scripts/kafka-console-producer.sh --bootstrap-server %[3]s --topic hello
@@ -132,6 +139,9 @@ func (c devCluster) runBroker(ctx context.Context, id kafka.BrokerID, home strin
 			return fmt.Errorf("--override %q: want key=value", override)
 		}
 		settings[key] = value
+	}
+	if listener := settings[httpListener]; id > 0 && listener != "off" || c.port == 0 && listener == "" {
+		settings[httpListener] = "127.0.0.1:0" // The first broker has the address that is printed.
 	}
 	if options.Config, options.Warnings, err = config.FromMap(settings); err != nil {
 		return err
