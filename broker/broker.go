@@ -102,7 +102,7 @@ func Run(ctx context.Context, options Options) error {
 
 func (b *broker) serve() {
 	candidate := controller.New(b.ControllerOptions(), b.dialAsController)
-	producerIDs := &peer.ProducerIDs{Self: b.self.ID, BrokerEpoch: b.Member.Epoch, Controller: b.dialController()}
+	producerIDs := &peer.ProducerIDs{Allot: b.allotProducerIDs}
 	settings := b.options.Config
 	server := network.NewServer(network.Options{
 		Handler:          b.Serve(candidate, producerIDs),

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/broker/internal/metadata"
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -48,7 +49,7 @@ func (b *broker) askToBeRelieved() error {
 	conn := b.dialController()
 	defer func() { _ = conn.Close() }()
 	request := kmsg.NewPtrControlledShutdownRequest()
-	request.Version, request.BrokerID, request.BrokerEpoch = 3, int32(b.self.ID), int64(b.Member.Epoch())
+	request.Version, request.BrokerID, request.BrokerEpoch = interbroker.ControlledShutdown, int32(b.self.ID), int64(b.Member.Epoch())
 	response, err := conn.Do(b.life, request)
 	if err != nil {
 		return err

@@ -88,6 +88,9 @@ func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zksto
 		b.self.ID, b.self.Rack = identity.BrokerID, settings.Rack
 		_, err = member.FindPredecessor(store, b.self, disks.BrokerID != kafka.NoBroker)
 	}
+	if err == nil {
+		err = b.checkPeerVersions(ctx, store)
+	}
 	if err != nil {
 		store.Close()
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -30,6 +31,7 @@ type Broker struct {
 	AdvertisedListeners  []kafka.Endpoint
 	InterBrokerListener  kafka.ListenerName
 	ControlPlaneListener kafka.ListenerName // Empty if there is none.
+	Protocol             interbroker.Protocol
 
 	SocketRequestMaxBytes    int32
 	SocketSendBufferBytes    int32 // -1 for the system's choice.
@@ -132,7 +134,7 @@ func (l layers) flatten() values {
 func build(l layers) (*Broker, []problem) {
 	b := &Broker{layers: l, values: l.flatten()}
 	return b, slices.Concat(
-		b.readIdentity(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
+		b.readIdentity(), b.readProtocol(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
 		b.readTransactions(), b.readHTTP(), b.readTopicDefaults())
 }
 

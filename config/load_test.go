@@ -102,26 +102,27 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	const two = "listener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT inter.broker.listener.name=A "
 	for settings, want := range map[string]string{
-		"log.segment.bytes=2.097152e+07":                      "give it in plain digits: 20971520",
-		"log.segment.bytes=4294967297":                        "cannot go beyond 2147483647",
-		"log.segment.bytes=":                                  "a whole number",
-		`num.partitions="3"`:                                  "quotes count as part of a value",
-		"num.partitions=0":                                    "at least 1",
-		"delete.topic.enable=yes":                             "true or false",
-		"log.cleaner.min.cleanable.ratio=0,5":                 "a point before any decimals",
-		"log.cleaner.min.cleanable.ratio=NaN":                 "must be a number",
-		"log.cleanup.policy=compact,remove":                   "a list of compact, delete",
-		"log.retention.minutes=0":                             "log.retention.minutes: 0 would delete every record",
-		"log.dirs=/a,/b/../a/":                                `"/a" is named twice`,
-		"log.dirs=,":                                          "at least one directory",
-		"broker.id=1001":                                      "raise reserved.broker.max.id",
-		"broker.id=1 node.id=2":                               "must equal broker.id",
-		"broker.id.generation.enable=false":                   "broker.id: it must be set",
-		"replica.lag.time.max.ms=100":                         "at least replica.fetch.wait.max.ms",
-		"queued.max.request.bytes=5":                          "at least socket.request.max.bytes",
-		"max.connections.per.ip=0":                            "shuts everyone out",
-		"max.connections.per.ip.overrides=host":               "host:count",
-		"inter.broker.protocol.version=2.8":                   "on the Java brokers too",
+		"log.segment.bytes=2.097152e+07":        "give it in plain digits: 20971520",
+		"log.segment.bytes=4294967297":          "cannot go beyond 2147483647",
+		"log.segment.bytes=":                    "a whole number",
+		`num.partitions="3"`:                    "quotes count as part of a value",
+		"num.partitions=0":                      "at least 1",
+		"delete.topic.enable=yes":               "true or false",
+		"log.cleaner.min.cleanable.ratio=0,5":   "a point before any decimals",
+		"log.cleaner.min.cleanable.ratio=NaN":   "must be a number",
+		"log.cleanup.policy=compact,remove":     "a list of compact, delete",
+		"log.retention.minutes=0":               "log.retention.minutes: 0 would delete every record",
+		"log.dirs=/a,/b/../a/":                  `"/a" is named twice`,
+		"log.dirs=,":                            "at least one directory",
+		"broker.id=1001":                        "raise reserved.broker.max.id",
+		"broker.id=1 node.id=2":                 "must equal broker.id",
+		"broker.id.generation.enable=false":     "broker.id: it must be set",
+		"replica.lag.time.max.ms=100":           "at least replica.fetch.wait.max.ms",
+		"queued.max.request.bytes=5":            "at least socket.request.max.bytes",
+		"max.connections.per.ip=0":              "shuts everyone out",
+		"max.connections.per.ip.overrides=host": "host:count",
+		"inter.broker.protocol.version=2.7":     "upgrade the Java brokers to Kafka 2.8",
+		"inter.broker.protocol.version=2.8\nlog.message.format.version=0.10.2": "formats from before 0.11",
 		"authorizer.class.name=Acl":                           "cannot authorize",
 		"zookeeper.set.acl=TRUE":                              "is not supported",
 		"process.roles=broker":                                "only with ZooKeeper",
@@ -166,6 +167,7 @@ func TestEveryHonouredSettingChangesAField(t *testing.T) {
 	others := map[string][]string{
 		"listeners": {"PLAINTEXT://:1"}, "advertised.listeners": {"PLAINTEXT://h:1"}, "security.inter.broker.protocol": {"SSL"},
 		"listener.security.protocol.map": {"PLAINTEXT:SSL"}, "replica.selector.class": {rackAwareSelector},
+		"inter.broker.protocol.version": {"2.8"},
 	}
 	fields := func(l layer) [2]any {
 		b, conflicts := build(layers{static: l})
@@ -174,7 +176,7 @@ func TestEveryHonouredSettingChangesAField(t *testing.T) {
 	}
 	defaults := fields(nil)
 	for name, s := range brokerTable {
-		if s.support != honoured || name == "inter.broker.protocol.version" { // That has one valid value.
+		if s.support != honoured {
 			continue
 		}
 		err := errors.New("no value changes a field")

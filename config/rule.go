@@ -48,9 +48,8 @@ var (
 	aboveZero = rule{"above 0", func(v value) bool { return v.real > 0 }}
 	gzipLevel = rule{"from 1 to 9, or -1", func(v value) bool { return v.integer == -1 || 1 <= v.integer && v.integer <= 9 }}
 
-	protocolVersion = matching("3.9, on the Java brokers too, before Klamm joins them", `^3\.9(-IV0|\.\d+)?$`)
-	anyVersion      = matching("a version of Kafka, such as 3.0", `^[0-3](\.\d+){1,3}(-IV\d)?$`)
-	replicaList     = readableBy("partition:broker,... or *", parseThrottledReplicas)
-	brokerList      = readableBy("a list of broker ids", parseBrokerIDs)
-	hostLimitList   = readableBy("host:count,...", parseHostLimits)
+	anyVersion    = matching("a version of Kafka, such as 3.0", `^[0-3](\.\d+){1,3}(-IV\d)?$`)
+	replicaList   = readableBy("partition:broker,... or *", parseThrottledReplicas)
+	brokerList    = readableBy("a list of broker ids", parseBrokerIDs)
+	hostLimitList = readableBy("host:count,...", parseHostLimits)
 )

@@ -37,7 +37,7 @@ var networkSettings = section{title: "Network", settings: []setting{
 	{name: "control.plane.listener.name", kind: String, initial: unset,
 		help: "A listener of their own for the controller's requests."},
 	{name: "inter.broker.protocol.version", kind: String, initial: "3.9-IV0", valid: protocolVersion,
-		help: "The version of the requests between brokers. Klamm speaks only that of 3.9."},
+		help: "The oldest release among the brokers, which decides what Klamm sends them and writes in ZooKeeper."},
 	{name: "socket.request.max.bytes", kind: Int, initial: "104857600", valid: atLeast(1),
 		help: "The largest request. A larger one closes its connection."},
 	{name: "socket.send.buffer.bytes", kind: Int, initial: "102400", valid: atLeast(-1),

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -62,7 +63,7 @@ func newWorld(t testing.TB, brokers int) *world {
 	core, logs := observer.New(zap.WarnLevel)
 	w := &world{
 		t: t, now: time.Unix(1e9, 0), brokers: map[kafka.BrokerID]*fakeBroker{}, onStep: func() {},
-		settings: Settings{Listener: "PLAINTEXT", DeleteTopicEnable: true, LeaderImbalanceCheck: time.Minute},
+		settings: Settings{Listener: "PLAINTEXT", DeleteTopicEnable: true, LeaderImbalanceCheck: time.Minute, Protocol: interbroker.Latest()},
 		random:   rand.NewChaCha8([32]byte{}), logger: zap.New(core), logs: logs,
 	}
 	w.tree = zkstore.NewMemory(func() time.Time { return w.now })

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -41,6 +42,7 @@ type Settings struct {
 	Listener              kafka.ListenerName // The control plane's, or else the inter-broker one.
 	UncleanLeaderElection bool               // For topics that do not say.
 	DeleteTopicEnable     bool
+	Protocol              interbroker.Protocol
 
 	AutoLeaderRebalance       bool
 	LeaderImbalanceCheck      time.Duration

@@ -42,7 +42,7 @@ func essential(kind markKind) bool {
 func (t *term) read(now time.Time, kind markKind, taken []mark) error {
 	switch kind {
 	case newTermZnodes:
-		return t.fence.EnsureFeatures()
+		return t.fence.EnsureFeatures(t.opts.Settings().Protocol.FeatureZnode)
 	case brokerZnodes:
 		return t.readBrokers()
 	case topicList:

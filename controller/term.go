@@ -71,6 +71,7 @@ func (t *term) settle(now time.Time) error {
 		UncleanElection: settings.UncleanLeaderElection,
 		DeleteTopics:    settings.DeleteTopicEnable,
 		Demoted:         settings.DemotedBrokers,
+		Protocol:        settings.Protocol,
 	})
 	t.settled = false
 	for range maxRounds {

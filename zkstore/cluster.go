@@ -61,8 +61,8 @@ const featuresEnabled = 1
 // EnsureFeatures makes /feature say that versioning is enabled and nothing is
 // finalized, as a controller in ZooKeeper mode does. An enabled node is left
 // alone. One that cannot be parsed is replaced, since Java brokers exit on it.
-func (f *Fence) EnsureFeatures() error {
-	enabled := encode(featureJSON{Version: 2, Status: featuresEnabled, Features: map[string]struct{}{}})
+func (f *Fence) EnsureFeatures(version int) error {
+	enabled := encode(featureJSON{Version: version, Status: featuresEnabled, Features: map[string]struct{}{}})
 	return untilNoRace(func() error {
 		node, err := f.store.get(featurePath)
 		if errors.Is(err, ErrNoNode) {
@@ -97,10 +97,20 @@ type producerIDBlockJSON struct {
 
 // AllocateProducerIDs reserves the next block of producer ids for a broker.
 func (f *Fence) AllocateProducerIDs(broker kafka.BrokerID) (ProducerIDBlock, error) {
+	return f.allocateProducerIDs(broker)
+}
+
+// AllocateProducerIDs is for a broker whose controller may be too old to do so.
+// The write is conditional, so the two ways never give out the same block.
+func (s *Store) AllocateProducerIDs(broker kafka.BrokerID) (ProducerIDBlock, error) {
+	return writer{store: s}.allocateProducerIDs(broker)
+}
+
+func (w writer) allocateProducerIDs(broker kafka.BrokerID) (ProducerIDBlock, error) {
 	var next producerIDBlockJSON
 	err := untilNoRace(func() error {
 		var version Version
-		first, err := readOne(f.store, producerIDBlockPath, func(node tree.Node) (kafka.ProducerID, error) {
+		first, err := readOne(w.store, producerIDBlockPath, func(node tree.Node) (kafka.ProducerID, error) {
 			version = node.Stat.Version
 			return firstFreeProducerID(node)
 		})
@@ -108,7 +118,7 @@ func (f *Fence) AllocateProducerIDs(broker kafka.BrokerID) (ProducerIDBlock, err
 			return err
 		}
 		next = producerIDBlockJSON{Version: 1, Broker: broker, Start: first, End: first + producerIDBlockSize - 1}
-		_, err = f.commit(tree.Set(producerIDBlockPath, encode(next), version))
+		_, err = w.commit(tree.Set(producerIDBlockPath, encode(next), version))
 		return err
 	})
 	if err != nil {

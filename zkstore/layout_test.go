@@ -58,7 +58,7 @@ func testWrittenShapes(t *testing.T, open connector) {
 	require.EqualValues(t, 1002, must(store.GenerateBrokerID(1000)))
 	require.Equal(t, ProducerIDBlock{0, 1000}, must(fence.AllocateProducerIDs(1)))
 	require.Equal(t, ProducerIDBlock{1000, 1000}, must(fence.AllocateProducerIDs(2)))
-	require.NoError(t, fence.EnsureFeatures())
+	require.NoError(t, fence.EnsureFeatures(2))
 	must(store.Register(broker1, someTime))
 	must(store.Register(kafka.Broker{ID: 2, Endpoints: broker1.Endpoints[:1]}, someTime))
 	topic := newTopic("orders", 2)
@@ -137,7 +137,7 @@ func testElection(t *testing.T, open connector) {
 		"update topic":  errOf(deposed.UpdateTopic(newTopic("orders", 2))),
 		"delete topic":  deposed.DeleteTopics([]string{"orders"}),
 		"producer ids":  errOf(deposed.AllocateProducerIDs(1)),
-		"features":      deposed.EnsureFeatures(),
+		"features":      deposed.EnsureFeatures(2),
 		"delete plan":   deposed.DeleteReassignmentPlan(0),
 		"resign":        deposed.Resign(),
 	} {
@@ -351,7 +351,7 @@ func testBadNodesAreSkipped(t *testing.T, open connector) {
 	require.Len(t, states, 1)
 	require.EqualValues(t, 1, badStates[orders0].Version)
 
-	require.NoError(t, fence.EnsureFeatures())
+	require.NoError(t, fence.EnsureFeatures(2))
 	require.JSONEq(t, `{"version":2,"status":1,"features":{}}`, string(must(store.get("/feature")).Data))
 
 	// Guessing here would hand out producer ids twice.

@@ -16,12 +16,13 @@ import (
 // refuses when its settings, its disks and ZooKeeper disagree, and then has
 // written nothing to the disks.
 func Identify(store *zkstore.Store, settings *config.Broker, disks logstore.Identity, random io.Reader) (logstore.Identity, error) {
-	if disks.BrokerID != kafka.NoBroker && settings.ID != kafka.NoBroker && disks.BrokerID != settings.ID {
-		return logstore.Identity{}, fmt.Errorf(
-			"broker.id is %d, but the log directories %q belong to broker %d (see their meta.properties); correct broker.id or log.dirs",
-			settings.ID, settings.LogDirs, disks.BrokerID)
+	if err := CheckID(settings, disks); err != nil {
+		return logstore.Identity{}, err
 	}
-	clusterID, err := joinCluster(store, settings, disks.ClusterID, random)
+	if err := CheckTree(store, settings, disks); err != nil {
+		return logstore.Identity{}, err
+	}
+	clusterID, err := joinCluster(store, disks.ClusterID, random)
 	if err != nil {
 		return logstore.Identity{}, err
 	}
@@ -35,9 +36,33 @@ func Identify(store *zkstore.Store, settings *config.Broker, disks logstore.Iden
 	return logstore.Identity{ClusterID: clusterID, BrokerID: id}, err
 }
 
-func joinCluster(store *zkstore.Store, settings *config.Broker, onDisks string, random io.Reader) (string, error) {
+// CheckID refuses disks that belong to another broker.
+func CheckID(settings *config.Broker, disks logstore.Identity) error {
+	if disks.BrokerID == kafka.NoBroker || settings.ID == kafka.NoBroker || disks.BrokerID == settings.ID {
+		return nil
+	}
+	return fmt.Errorf("broker.id is %d, but the log directories %q belong to broker %d (see their meta.properties); correct broker.id or log.dirs",
+		settings.ID, settings.LogDirs, disks.BrokerID)
+}
+
+// CheckTree refuses a tree that this broker must not join. It only reads.
+func CheckTree(store *zkstore.Store, settings *config.Broker, disks logstore.Identity) error {
+	switch claimed, err := store.ClaimedByKRaft(); {
+	case err != nil:
+		return err
+	case claimed:
+		return fmt.Errorf("the cluster at %q is migrating to KRaft, or has migrated, and Klamm runs only with ZooKeeper; "+
+			"finish the migration with Java brokers, or revert it as Kafka's manual says, which includes deleting /migration and /controller",
+			settings.ZooKeeperConnect)
+	case disks.ClusterID == "":
+		return nil
+	}
+	return checkCluster(store, settings, disks.ClusterID)
+}
+
+func joinCluster(store *zkstore.Store, onDisks string, random io.Reader) (string, error) {
 	if onDisks != "" {
-		return onDisks, checkCluster(store, settings, onDisks)
+		return onDisks, nil
 	}
 	proposed, err := kafka.NewTopicID(random) // A cluster id has the same form.
 	if err != nil {

@@ -121,6 +121,7 @@ func (n *Node) ControllerOptions() controller.Options {
 				LeaderImbalanceCheck:      broker.LeaderImbalanceCheckInterval,
 				LeaderImbalancePercentage: int(broker.LeaderImbalancePercentage),
 				DemotedBrokers:            broker.DemotedBrokers,
+				Protocol:                  broker.Protocol,
 			}
 		},
 		KnownTopicID: n.knownTopicID,

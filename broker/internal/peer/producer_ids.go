@@ -7,15 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/kafka"
+	"klamm/zkstore"
 )
 
-// ProducerIDs hands out producer ids from blocks that the controller allots. A
-// block is recorded in ZooKeeper before it is given out, so the rest of one is
-// simply lost when the broker stops.
+// ProducerIDs hands out producer ids from blocks. A block is recorded in
+// ZooKeeper before it is used, so the rest of one is simply lost when the broker stops.
 type ProducerIDs struct {
-	Self        kafka.BrokerID
-	BrokerEpoch func() kafka.BrokerEpoch
-	Controller  *Conn
+	// Allot gets the next block. One call runs at a time.
+	Allot func(context.Context) (zkstore.ProducerIDBlock, error)
 
 	mu        sync.Mutex // Guards the rest. It is never held while waiting.
 	next, end kafka.ProducerID
@@ -55,21 +54,28 @@ func (p *ProducerIDs) Next(ctx context.Context) (kafka.ProducerID, error) {
 
 func (p *ProducerIDs) allocate(ctx context.Context, pending *refill) {
 	defer close(pending.done)
-	request := kmsg.NewPtrAllocateProducerIDsRequest()
-	request.BrokerID, request.BrokerEpoch = int32(p.Self), int64(p.BrokerEpoch())
-	response, err := p.Controller.Do(ctx, request)
-	_ = p.Controller.Close() // The next block may be days away.
+	block, err := p.Allot(ctx)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.refill = nil
-	switch block, _ := response.(*kmsg.AllocateProducerIDsResponse); {
-	case err != nil:
-		pending.err = err
-	case block.ErrorCode != 0:
-		pending.err = kafka.ErrorCode(block.ErrorCode)
-	default:
-		p.next = kafka.ProducerID(block.ProducerIDStart)
-		p.end = p.next + kafka.ProducerID(block.ProducerIDLen)
+	p.refill, pending.err = nil, err
+	if err == nil {
+		p.next, p.end = block.First, block.First+kafka.ProducerID(block.Count)
 	}
+}
+
+// AskForProducerIDs has the controller allot a block.
+func AskForProducerIDs(ctx context.Context, controller *Conn, self kafka.BrokerID, epoch kafka.BrokerEpoch) (zkstore.ProducerIDBlock, error) {
+	defer func() { _ = controller.Close() }() // The next block may be days away.
+	request := kmsg.NewPtrAllocateProducerIDsRequest()
+	request.BrokerID, request.BrokerEpoch = int32(self), int64(epoch)
+	response, err := controller.Do(ctx, request)
+	if err != nil {
+		return zkstore.ProducerIDBlock{}, err
+	}
+	block := response.(*kmsg.AllocateProducerIDsResponse)
+	if block.ErrorCode != 0 {
+		return zkstore.ProducerIDBlock{}, kafka.ErrorCode(block.ErrorCode)
+	}
+	return zkstore.ProducerIDBlock{First: kafka.ProducerID(block.ProducerIDStart), Count: block.ProducerIDLen}, nil
 }

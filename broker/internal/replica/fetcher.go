@@ -112,7 +112,7 @@ func (f *Fetcher) Next(now time.Time) (kmsg.Request, time.Time) {
 	if !again.IsZero() {
 		maxWait = min(maxWait, again.Sub(now)+time.Millisecond) // Be back in time for those set aside.
 	}
-	request := f.session.nextRequest()
+	request := f.session.nextRequest(settings.Protocol.Fetch)
 	if request == nil {
 		return nil, again
 	}

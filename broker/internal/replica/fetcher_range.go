@@ -12,13 +12,11 @@ import (
 // This file brings back a follower whose log lies outside its leader's: past
 // the end after an unclean election, or before the start after a long absence.
 
-const followerListOffsetsVersion = 9
-
 var errDiskFull = errors.New("its log directory is full")
 
 func (f *Fetcher) listOffsetsRequest() *kmsg.ListOffsetsRequest {
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.Version, request.ReplicaID = followerListOffsetsVersion, int32(f.manager.options.Self)
+	request.Version, request.ReplicaID = f.manager.options.Config().Protocol.ListOffsets, int32(f.manager.options.Self)
 	for _, one := range f.asking {
 		asked := kmsg.NewListOffsetsRequestTopicPartition()
 		asked.Partition, asked.CurrentLeaderEpoch = int32(one.partition.id.Partition), int32(one.epoch)

@@ -11,11 +11,8 @@ import (
 	"klamm/kafka"
 )
 
-// Followers fetch at the newest version, unless a topic has no id.
-const (
-	followerFetchVersion = 17
-	lastFetchByName      = 12
-)
+// lastFetchByName is the newest version that can fetch a topic without an id.
+const lastFetchByName = 12
 
 // followerSession is a follower's side of a fetch session (KIP-227). It knows
 // what the leader remembers, so that a request names only what has changed.
@@ -103,12 +100,13 @@ func (s *followerSession) member(key PartitionKey) *followed {
 func (s *followerSession) restart() { s.epoch = newSessionEpoch }
 
 // nextRequest returns nil if there is nothing to fetch.
-func (s *followerSession) nextRequest() *kmsg.FetchRequest {
-	if len(s.members) == 0 || s.byName != (s.withoutIDs > 0) {
+func (s *followerSession) nextRequest(version int16) *kmsg.FetchRequest {
+	byName := s.withoutIDs > 0 || version <= lastFetchByName
+	if len(s.members) == 0 || s.byName != byName {
 		s.restart()
 	}
 	if s.epoch == newSessionEpoch {
-		s.startOver()
+		s.startOver(byName)
 	}
 	if len(s.members) == 0 {
 		return nil
@@ -117,7 +115,7 @@ func (s *followerSession) nextRequest() *kmsg.FetchRequest {
 	request := &s.request
 	*request = kmsg.FetchRequest{Topics: request.Topics[:0]}
 	request.Default()
-	request.Version, request.SessionID, request.SessionEpoch = followerFetchVersion, s.id, s.epoch
+	request.Version, request.SessionID, request.SessionEpoch = version, s.id, s.epoch
 	if s.byName {
 		request.Version = lastFetchByName
 	}
@@ -139,8 +137,8 @@ func (s *followerSession) nextRequest() *kmsg.FetchRequest {
 }
 
 // startOver has the next request name every partition.
-func (s *followerSession) startOver() {
-	s.byName, s.forgotten = s.withoutIDs > 0, nil
+func (s *followerSession) startOver(byName bool) {
+	s.byName, s.forgotten = byName, nil
 	clear(s.byKey)
 	all := slices.SortedFunc(maps.Values(s.members), func(a, b *member) int {
 		return cmp.Or(a.followed.partition.id.Compare(b.followed.partition.id), bytes.Compare(a.topicID[:], b.topicID[:]))

@@ -79,12 +79,12 @@ func (s *Proposer) Next(now time.Time) (kmsg.Request, time.Time) {
 
 func (s *Proposer) request() *kmsg.AlterPartitionRequest {
 	request := kmsg.NewPtrAlterPartitionRequest()
-	request.Version = 3
+	request.Version = s.manager.options.Config().Protocol.AlterPartition
 	request.BrokerID = int32(s.manager.options.Self)
 	request.BrokerEpoch = int64(s.manager.options.BrokerEpoch())
 	for _, open := range s.inFlight {
 		if open.topicID.IsZero() {
-			request.Version = 1 // The last that names topics.
+			request.Version = min(request.Version, 1) // The last that names topics.
 		}
 		tp := open.partition.id
 		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != tp.Topic {

@@ -10,6 +10,7 @@ import (
 	"klamm/broker/internal/peer"
 	"klamm/broker/internal/replica"
 	"klamm/config"
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -45,6 +46,9 @@ func New(options Options) *Coordinator {
 	})
 	c.markers.service, c.markers.drive = markerService{c.Host}, options.Drive
 	c.questions.service, c.questions.drive = questionService{}, options.Drive
+	if !options.Config().Protocol.Has(interbroker.Verification) {
+		c.questions.drive = func(to kafka.BrokerID, courier peer.Caller) { options.Drive(to, &probing{Caller: courier}) }
+	}
 	return c
 }
 

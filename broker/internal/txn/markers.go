@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/coordinator"
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -15,7 +16,7 @@ type markerService struct{ host *coordinator.Host[*Machine] }
 func (markerService) KeyOf(m *marker) kafka.ProducerID { return m.producer.ID }
 
 func (markerService) Request(markers []*marker) kmsg.Request {
-	request := &kmsg.WriteTxnMarkersRequest{Version: 1}
+	request := &kmsg.WriteTxnMarkersRequest{Version: interbroker.WriteTxnMarkers}
 	for _, m := range markers {
 		written := kmsg.WriteTxnMarkersRequestMarker{
 			ProducerID: int64(m.producer.ID), ProducerEpoch: int16(m.producer.Epoch),

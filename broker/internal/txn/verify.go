@@ -1,11 +1,13 @@
 package txn
 
 import (
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/coordinator"
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -69,7 +71,7 @@ type questionService struct{}
 func (questionService) KeyOf(q *question) string { return q.ID }
 
 func (questionService) Request(questions []*question) kmsg.Request {
-	request := &kmsg.AddPartitionsToTxnRequest{Version: 4}
+	request := &kmsg.AddPartitionsToTxnRequest{Version: interbroker.VerifyPartitions}
 	for _, q := range questions {
 		asked := kmsg.AddPartitionsToTxnRequestTransaction{
 			TransactionalID: q.ID, ProducerID: int64(q.Producer.ID), ProducerEpoch: int16(q.Producer.Epoch), VerifyOnly: true,
@@ -83,6 +85,12 @@ func (questionService) Request(questions []*question) kmsg.Request {
 }
 
 func (questionService) Answered(now time.Time, questions []*question, response kmsg.Response, err error) {
+	if errors.Is(err, errCannotVerify) {
+		for _, q := range questions {
+			q.answer(now, q.Verdicts(nil))
+		}
+		return
+	}
 	results := outcomes[string]{}
 	if err == nil {
 		answers := response.(*kmsg.AddPartitionsToTxnResponse)

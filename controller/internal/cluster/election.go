@@ -3,6 +3,7 @@ package cluster
 import (
 	"go.uber.org/zap"
 
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -45,7 +46,7 @@ func (v *View) nextState(p *partition, replicas ids) kafka.PartitionState {
 	case len(online) > 0 && len(p.isr()) == 0:
 		return lead(v.pick(replicas, online), online) // A new partition.
 	case len(online) > 0 && (p.election == Unclean || v.unclean[p.topic]):
-		next.Recovering = true
+		next.Recovering = v.policy.Protocol.Has(interbroker.LeaderRecovery)
 		winner := v.pick(replicas, online)
 		return lead(winner, ids{winner})
 	}

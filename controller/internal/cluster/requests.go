@@ -6,15 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/interbroker"
 	"klamm/kafka"
-)
-
-// The versions that Kafka 3.9 sends. Brokers do not negotiate them.
-const (
-	leaderAndISRVersion        = 7
-	updateMetadataVersion      = 8
-	stopReplicaVersion         = 4
-	alterReplicaLogDirsVersion = 2
 )
 
 // beingDeleted stands for the leader in UpdateMetadata, where it removes the
@@ -53,7 +46,7 @@ func (r *round) leaderAndISR(b *broker, partitions []*partition, all bool) []kms
 		return nil
 	}
 	request := &kmsg.LeaderAndISRRequest{
-		Version:      leaderAndISRVersion,
+		Version:      r.policy.Protocol.LeaderAndISR,
 		ControllerID: int32(r.self), ControllerEpoch: int32(r.epoch), BrokerEpoch: int64(b.Epoch),
 	}
 	leaders := set[kafka.BrokerID]{}
@@ -126,7 +119,7 @@ func (r *round) updateMetadata(b *broker, topics []kmsg.UpdateMetadataRequestTop
 		}
 	}
 	return &kmsg.UpdateMetadataRequest{
-		Version:      updateMetadataVersion,
+		Version:      r.policy.Protocol.UpdateMetadata,
 		ControllerID: int32(r.self), ControllerEpoch: int32(r.epoch), BrokerEpoch: int64(b.Epoch),
 		TopicStates: topics, LiveBrokers: r.live,
 	}
@@ -178,7 +171,7 @@ func (r *round) stopRequest(b *broker, stops []stop) []kmsg.Request {
 		return nil
 	}
 	request := &kmsg.StopReplicaRequest{
-		Version:      stopReplicaVersion,
+		Version:      r.policy.Protocol.StopReplica,
 		ControllerID: int32(r.self), ControllerEpoch: int32(r.epoch), BrokerEpoch: int64(b.Epoch),
 	}
 	for _, group := range Grouped(stops, func(s stop) string { return s.Topic }) {
@@ -228,7 +221,7 @@ func (r *round) logDirs(b *broker) []kmsg.Request {
 	for _, p := range placements {
 		byDir[p.dir] = append(byDir[p.dir], p)
 	}
-	request := &kmsg.AlterReplicaLogDirsRequest{Version: alterReplicaLogDirsVersion}
+	request := &kmsg.AlterReplicaLogDirsRequest{Version: interbroker.AlterReplicaLogDirs}
 	for _, path := range slices.Sorted(maps.Keys(byDir)) {
 		dir := kmsg.AlterReplicaLogDirsRequestDir{Dir: path}
 		slices.SortFunc(byDir[path], func(a, b placement) int { return a.Compare(b.TopicPartition) })

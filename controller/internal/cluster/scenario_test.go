@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -94,7 +95,7 @@ func (s *scenario) run(command string, a args, input string) {
 	case "vanish":
 		s.view.TopicVanished(a.values("topic")[0])
 	case "policy":
-		s.view.SetPolicy(Policy{UncleanElection: a.has("unclean"), DeleteTopics: !a.has("no-delete"), Demoted: a.ids("demoted")})
+		s.view.SetPolicy(Policy{UncleanElection: a.has("unclean"), DeleteTopics: !a.has("no-delete"), Demoted: a.ids("demoted"), Protocol: interbroker.Latest()})
 	case "allow-unclean":
 		s.unclean[a.values("topic")[0]] = true
 		s.view.Reconsider(a.values("topic")[0])
@@ -115,7 +116,7 @@ const statesWritten = 100
 func (s *scenario) takeover(a args, partitions []args) {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "m", LevelKey: "l", EncodeLevel: zapcore.LowercaseLevelEncoder, ConsoleSeparator: " "})
 	s.view = NewView(1, 2, zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&s.out), zap.WarnLevel)))
-	s.view.SetPolicy(Policy{DeleteTopics: true})
+	s.view.SetPolicy(Policy{DeleteTopics: true, Protocol: interbroker.Latest()})
 	s.brokers, s.unclean, s.pending = map[kafka.BrokerID]kafka.BrokerEpoch{}, map[string]bool{}, map[kafka.BrokerID][]Message{}
 	s.zxid = 0
 	s.register(a.ids("brokers"))

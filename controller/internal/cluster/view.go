@@ -25,6 +25,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"klamm/internal/interbroker"
 	"klamm/kafka"
 )
 
@@ -33,6 +34,7 @@ type Policy struct {
 	UncleanElection bool // For topics that do not say.
 	DeleteTopics    bool
 	Demoted         []kafka.BrokerID // These lead only where no other replica can.
+	Protocol        interbroker.Protocol
 }
 
 // View is one controller's picture of the cluster, for one term. It is not
