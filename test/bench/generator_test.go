@@ -42,6 +42,14 @@ func dial(broker *harness.Broker) (*conn, error) {
 	return &conn{Conn: socket, in: bufio.NewReader(socket)}, socket.SetDeadline(time.Now().Add(10 * time.Minute))
 }
 
+func mustDial(b *testing.B, broker *harness.Broker) *conn {
+	c, err := dial(broker)
+	require.NoError(b, err)
+	return c
+}
+
+func (c *conn) mustClose(b *testing.B) { require.NoError(b, c.Close()) }
+
 // encode uses the client id that may also write to internal topics.
 func encode(request kmsg.Request) []byte {
 	frame, err := wire.AppendRequest(nil, request, 0, "__admin_client")
@@ -62,6 +70,25 @@ func (c *conn) receive(request kmsg.Request) (kmsg.Response, error) {
 		return nil, err
 	}
 	return wire.ReadResponse(c.frame, request, 0)
+}
+
+// exchange sends a request, which frame holds encoded, and returns its response.
+func (c *conn) exchange(request kmsg.Request, frame []byte) (kmsg.Response, error) {
+	if _, err := c.Write(frame); err != nil {
+		return nil, err
+	}
+	return c.receive(request)
+}
+
+// ask returns nil if the broker does not answer.
+func ask(broker *harness.Broker, request kmsg.Request) kmsg.Response {
+	c, err := dial(broker)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = c.Close() }()
+	response, _ := c.exchange(request, encode(request))
+	return response
 }
 
 // inParallel runs work n times at once, and adds up what they measure.
@@ -178,39 +205,58 @@ func (t topic) requireStored(b *testing.B, want int64) {
 	require.Equal(b, want, total)
 }
 
-// read fetches one partition from start to end, over and over. It counts only
-// whole batches.
-func (t topic) read(partition int32, deadline time.Time) (s sample, err error) {
+// fetchBytes is how much a fetch asks for.
+const fetchBytes = 1 << 20
+
+// reader fetches one partition as a consumer does.
+type reader struct {
+	*conn
+	request *kmsg.FetchRequest
+	asked   *kmsg.FetchRequestTopicPartition
+}
+
+func (t topic) newReader(partition int32, from int64) (*reader, error) {
 	c, err := dial(t.leader(partition))
+	r := &reader{conn: c, request: kmsg.NewPtrFetchRequest()}
+	r.request.Version, r.request.MinBytes, r.request.MaxWaitMillis = 12, 1, 30_000
+	r.request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
+	r.asked = &r.request.Topics[0].Partitions[0]
+	r.asked.Partition, r.asked.FetchOffset, r.asked.PartitionMaxBytes = partition, from, fetchBytes
+	return r, err
+}
+
+// fetch visits the whole batches of one response, and returns the high watermark.
+func (r *reader) fetch(visit func(*record.Header)) (int64, error) {
+	response, err := r.exchange(r.request, encode(r.request))
+	if err != nil {
+		return 0, err
+	}
+	result := response.(*kmsg.FetchResponse).Topics[0].Partitions[0]
+	var header record.Header
+	batches := result.RecordBatches
+	for _, err := record.Next(batches, &header); err == nil && int64(header.First) == r.asked.FetchOffset; _, err = record.Next(batches, &header) {
+		r.asked.FetchOffset, batches = int64(header.Last)+1, batches[header.Size:]
+		visit(&header)
+	}
+	if len(batches) == len(result.RecordBatches) {
+		return 0, fmt.Errorf("no batch at offset %d: %w", r.asked.FetchOffset, kafka.ErrorCode(result.ErrorCode))
+	}
+	return result.HighWatermark, nil
+}
+
+// read fetches one partition from start to end, over and over.
+func (t topic) read(partition int32, deadline time.Time) (s sample, err error) {
+	r, err := t.newReader(partition, 0)
 	if err != nil {
 		return s, err
 	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-	request := kmsg.NewPtrFetchRequest()
-	request.Version = 12
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
-	asked := &request.Topics[0].Partitions[0]
-	asked.Partition, asked.PartitionMaxBytes = partition, 1<<20
-	for sentAt := time.Now(); sentAt.Before(deadline); sentAt = time.Now() {
-		if _, err := c.Write(encode(request)); err != nil {
-			return s, err
-		}
-		response, err := c.receive(request)
+	defer func() { err = errors.Join(err, r.Close()) }()
+	for time.Now().Before(deadline) {
+		end, err := r.fetch(func(h *record.Header) { s.count, s.bytes = s.count+int64(h.Count), s.bytes+int64(h.Size) })
 		if err != nil {
 			return s, err
 		}
-		s.latencies = append(s.latencies, time.Since(sentAt))
-		result := response.(*kmsg.FetchResponse).Topics[0].Partitions[0]
-		var header record.Header
-		batches := result.RecordBatches
-		for _, err := record.Next(batches, &header); err == nil && int64(header.First) == asked.FetchOffset; _, err = record.Next(batches, &header) {
-			asked.FetchOffset, batches = int64(header.Last)+1, batches[header.Size:]
-			s.count, s.bytes = s.count+int64(header.Count), s.bytes+int64(header.Size)
-		}
-		if len(batches) == len(result.RecordBatches) {
-			return s, fmt.Errorf("no batch at offset %d: %w", asked.FetchOffset, kafka.ErrorCode(result.ErrorCode))
-		}
-		asked.FetchOffset %= result.HighWatermark
+		r.asked.FetchOffset %= end
 	}
 	return s, nil
 }

@@ -27,23 +27,16 @@ func measureMoves(b *testing.B, sides []*side) {
 			for round := range len(s.Brokers) + *rounds {
 				// Each broker loads once before any is timed.
 				if result := moveCoordinator(b, s, size); round >= len(s.Brokers) {
-					note(choreTable, "A new coordinator loads a million offsets", s.kind, result)
+					note(choreTable, "A new coordinator loads a million offsets", s.name, result, seconds, cpuSeconds)
 				}
 			}
 		}
 	})
 	b.Run("throttle", func(b *testing.B) {
 		for _, s := range sides {
-			note(choreTable, "A move of 200 MB, throttled to 20 MB/s", s.kind, throttledMove(b, s))
+			note(choreTable, "A move of 200 MB, throttled to 20 MB/s", s.name, throttledMove(b, s), megabytes, cpuSeconds)
 		}
 	})
-}
-
-// poll is Eventually at a pace that is fine enough to time by.
-func poll(b *testing.B, done func() bool) {
-	for deadline := time.Now().Add(5 * time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		require.True(b, time.Now().Before(deadline), "gave up waiting")
-	}
 }
 
 // lastGroup hashes to partition 0 of 8, and has the last offsets in it.
@@ -77,17 +70,14 @@ func moveCoordinator(b *testing.B, s *side, size int64) sample {
 	require.NoError(b, cmp.Or(err, moved.Error()))
 	s.AwaitPartitions(b, kafka.OffsetsTopic, "the new order", func(p harness.Partition) bool { return p.Partition != 0 || slices.Equal(p.Replicas, replicas) })
 
-	c, err := dial(s.Brokers[replicas[0]])
-	require.NoError(b, err)
-	defer func() { require.NoError(b, c.Close()) }()
+	c := mustDial(b, s.Brokers[replicas[0]])
+	defer c.mustClose(b)
 	request := &kmsg.OffsetFetchRequest{Version: 7, Group: lastGroup, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: "orders", Partitions: []int32{999}}}}
 	return s.timed(b, func() sample {
 		_, err := admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, kadm.TopicsSet{kafka.OffsetsTopic: {0: {}}})
 		require.NoError(b, err)
 		poll(b, func() bool {
-			_, err := c.Write(encode(request))
-			require.NoError(b, err)
-			response, err := c.receive(request)
+			response, err := c.exchange(request, encode(request))
 			require.NoError(b, err)
 			fetched := response.(*kmsg.OffsetFetchResponse)
 			return fetched.ErrorCode == 0 && fetched.Topics[0].Partitions[0].Offset == 7

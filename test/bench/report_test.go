@@ -4,84 +4,77 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"klamm/test/harness"
 )
 
-// The tables of the report.
-const (
-	flowTable    = "Writing and reading"
-	requestTable = "Commits and transactions"
-	choreTable   = "Background work"
-)
-
-// result is every round of one row on one side.
-type result struct {
-	table, title string
-	kind         harness.Kind
-	samples      []sample
+// table is a part of the report. Each line compares one figure of its subject
+// with the same figure of something else.
+type table struct {
+	heading, subject, other string
+	ratio                   string // What subject ÷ other is called, or its inverse where less is better.
 }
 
-var results []*result
+func besideKafka(heading string) table { return table{heading, "Klamm", "Kafka", "Advantage"} }
 
-func find(table, title string, kind harness.Kind) *result {
-	i := slices.IndexFunc(results, func(r *result) bool { return r.table == table && r.title == title && r.kind == kind })
+var (
+	flowTable    = besideKafka("Writing and reading")
+	latencyTable = besideKafka("Latency")
+	clusterTable = besideKafka("Memory, starts and failures")
+	requestTable = besideKafka("Commits and transactions")
+	choreTable   = besideKafka("Background work")
+	limitTable   = table{"Beside the machine's limit", "Klamm", "Bare loop", "Share"}
+	growthTable  = table{"Growth", "Larger", "Smaller", "Ratio"}
+	costTable    = table{"What features cost", "With", "Without", "Ratio"}
+	fleetTable   = table{heading: "A controller of 200 brokers and 200,000 partitions", subject: "Klamm"}
+)
+
+// line is every round of one figure of one kind of work.
+type line struct {
+	in    table
+	title string
+	figure
+	values map[string][]float64 // By column.
+}
+
+var lines []*line
+
+func findLine(in table, title, figureName string) *line {
+	i := slices.IndexFunc(lines, func(l *line) bool { return l.in == in && l.title == title && l.name == figureName })
 	if i < 0 {
 		return nil
 	}
-	return results[i]
+	return lines[i]
 }
 
-func note(table, title string, kind harness.Kind, s sample) {
-	if find(table, title, kind) == nil {
-		results = append(results, &result{table: table, title: title, kind: kind})
-	}
-	slices.Sort(s.latencies)
-	r := find(table, title, kind)
-	r.samples = append(r.samples, s)
-}
-
-// column is one figure of a sample.
-type column struct {
-	heading       string
-	of            func(sample) float64
-	lowerIsBetter bool
-}
-
-func percentile(share float64) func(sample) float64 {
-	return func(s sample) float64 {
-		return float64(s.latencies[int(share*float64(len(s.latencies)))]) / float64(time.Millisecond)
+// note records a round in a column of a table.
+func note(in table, title, column string, s sample, figures ...figure) {
+	for _, f := range figures {
+		l := findLine(in, title, f.name)
+		if l == nil {
+			l = &line{in, title, f, map[string][]float64{}}
+			lines = append(lines, l)
+		}
+		l.values[column] = append(l.values[column], f.of(s))
 	}
 }
 
-var (
-	rate       = column{"a second", func(s sample) float64 { return float64(s.count) / s.wall.Seconds() }, false}
-	megabytes  = column{"MB/s", func(s sample) float64 { return float64(s.bytes) / 1e6 / s.wall.Seconds() }, false}
-	median     = column{"p50 ms", percentile(0.5), true}
-	tail       = column{"p99 ms", percentile(0.99), true}
-	cpuSeconds = column{"CPU s", func(s sample) float64 { return s.cpu.Seconds() }, true}
-	perCPU     = column{"a CPU-second", func(s sample) float64 { return float64(s.count) / s.cpu.Seconds() }, false}
-	mbPerCPU   = column{"MB a CPU-second", func(s sample) float64 { return float64(s.bytes) / 1e6 / s.cpu.Seconds() }, false}
-	seconds    = column{"seconds", func(s sample) float64 { return s.wall.Seconds() }, true}
-	resident   = column{"resident MB", func(s sample) float64 { return float64(s.resident) / 1e6 }, true}
-)
-
-var columns = map[string][]column{
-	flowTable:    {rate, megabytes, median, tail, cpuSeconds, perCPU, resident},
-	requestTable: {rate, median, tail, cpuSeconds, perCPU},
-	choreTable:   {seconds, megabytes, cpuSeconds, mbPerCPU},
-}
-
-// figure returns the median of the rounds, and half their range as a share of it.
-func (r *result) figure(c column) (value, spread float64) {
-	var values []float64
-	for _, s := range r.samples {
-		values = append(values, c.of(s))
-	}
-	slices.Sort(values)
+// summary returns the median of the rounds, and half their range as a share of it.
+func (l *line) summary(column string) (value, spread float64) {
+	values := slices.Sorted(slices.Values(l.values[column]))
 	value = (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 	return value, (values[len(values)-1] - values[0]) / 2 / value
+}
+
+// advantage is above 1 if the subject does better. It is 0 if a column is missing.
+func (l *line) advantage() float64 {
+	if len(l.values[l.in.subject]) == 0 || len(l.values[l.in.other]) == 0 {
+		return 0
+	}
+	ours, _ := l.summary(l.in.subject)
+	theirs, _ := l.summary(l.in.other)
+	if l.lowerIsBetter {
+		return theirs / ours
+	}
+	return ours / theirs
 }
 
 func number(value float64) string {
@@ -93,59 +86,66 @@ func number(value float64) string {
 	case value >= 100:
 		return fmt.Sprintf("%.0f", value)
 	}
-	return fmt.Sprintf("%.2f", value)
+	return fmt.Sprintf("%.3g", value)
 }
 
-func printLine(cells []string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
+func (l *line) cell(column string) string {
+	if len(l.values[column]) == 0 {
+		return ""
+	}
+	value, spread := l.summary(column)
+	if len(l.values[column]) == 1 {
+		return number(value)
+	}
+	return fmt.Sprintf("%s ±%.0f%%", number(value), 100*spread)
+}
 
-// printReport prints Markdown. An advantage above 1 is Klamm's.
+func (l *line) verdict() (ratio, goal string) {
+	advantage := l.advantage()
+	if advantage > 0 {
+		ratio = "**" + number(advantage) + "×**"
+	}
+	if l.goal > 0 {
+		goal = number(l.goal) + "×"
+	}
+	if advantage > 0 && advantage < l.goal {
+		goal += ", missed"
+	}
+	return ratio, goal
+}
+
+// printReport prints Markdown, with the tables in the order of their first rounds.
 func printReport() {
-	for _, table := range []string{flowTable, requestTable, choreTable} {
-		if !slices.ContainsFunc(results, func(r *result) bool { return r.table == table }) {
-			continue
-		}
-		fmt.Printf("\n### %s\n\n", table)
-		headings := []string{"Work", "Broker"}
-		for _, c := range columns[table] {
-			headings = append(headings, c.heading)
-		}
-		printLine(headings)
-		printLine(slices.Repeat([]string{"---"}, len(headings)))
-		for _, r := range results {
-			if r.table == table {
-				r.print()
-			}
+	var printed []table
+	for _, l := range lines {
+		if !slices.Contains(printed, l.in) {
+			printed = append(printed, l.in)
+			l.in.print()
 		}
 	}
 }
 
-func (r *result) print() {
-	klamm := find(r.table, r.title, harness.Klamm)
-	cells, advantages := []string{r.title, "Klamm"}, []string{"", "advantage"}
-	if r.kind == harness.Java && klamm != nil {
-		cells[0] = ""
-	}
-	if r.kind == harness.Java {
-		cells[1] = "Kafka"
-	}
-	for _, c := range columns[r.table] {
-		value, spread := r.figure(c)
-		cell := number(value)
-		if len(r.samples) > 1 && (c.heading == perCPU.heading || c.heading == columns[r.table][0].heading) {
-			cell += fmt.Sprintf(" ±%.0f%%", 100*spread)
+func (t table) print() {
+	printCells := func(cells ...string) {
+		if t.other == "" {
+			cells = cells[:3]
 		}
-		cells = append(cells, cell)
-		if klamm == nil {
+		fmt.Println("| " + strings.Join(cells, " | ") + " |")
+	}
+	fmt.Printf("\n## %s\n\n", t.heading)
+	printCells("Work", "Figure", t.subject, t.other, t.ratio, "Goal")
+	printCells(slices.Repeat([]string{"---"}, 6)...)
+	var previous string
+	for _, l := range lines {
+		if l.in != t {
 			continue
 		}
-		ours, _ := klamm.figure(c)
-		advantage := ours / value
-		if c.lowerIsBetter {
-			advantage = value / ours
+		title := l.title
+		if title == previous {
+			title = ""
 		}
-		advantages = append(advantages, fmt.Sprintf("**%.2f×**", advantage))
-	}
-	if printLine(cells); r.kind == harness.Java && klamm != nil {
-		printLine(advantages)
+		previous = l.title
+		ratio, goal := l.verdict()
+		printCells(title, l.name, l.cell(t.subject), l.cell(t.other), ratio, goal)
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/test/harness"
-	"klamm/zkstore"
 )
 
 func BenchmarkStorage(b *testing.B) {
@@ -34,7 +33,7 @@ func BenchmarkStorage(b *testing.B) {
 			for _, size := range []int64{size, 10 * size} {
 				for range *rounds {
 					for _, s := range sides {
-						note(choreTable, fmt.Sprintf("%s of %d MB", name, size/1e6), s.kind, run(b, s, size))
+						note(choreTable, fmt.Sprintf("%s of %d MB", name, size/1e6), s.name, run(b, s, size), seconds, cpuSeconds)
 					}
 				}
 			}
@@ -79,52 +78,41 @@ func compact(b *testing.B, s *side, size int64) sample {
 
 // recoverFromKill times a start after kill -9, until all that was written can be read.
 func recoverFromKill(b *testing.B, s *side, size int64) sample {
-	t, broker := s.newTopic(b, partitions, nil), s.Brokers[0]
+	t := s.newTopic(b, partitions, nil)
 	defer t.remove(b)
 	written := t.write(b, batchOf16KB(), never, size)
-	broker.Kill()
-	awaitExpiry(b, s)
+	s.crash(b, s.Brokers[0])
+	result := t.timeStart(b, written.count)
+	result.bytes = written.bytes
+	return result
+}
 
-	request := &kmsg.ListOffsetsRequest{Version: 1, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: t.name}}}
-	for partition := range int32(partitions) {
-		request.Topics[0].Partitions = append(request.Topics[0].Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: partition, Timestamp: -1})
-	}
-	started := time.Now()
-	broker.Launch(b, s.kind)
-	poll(b, func() bool { return visibleOffsets(broker, request) == written.count })
-	result := sample{bytes: written.bytes, wall: time.Since(started), cpu: s.cpuTime(b)}
+// timeStart times the start of a lone broker, until it shows so many records.
+func (t topic) timeStart(b *testing.B, records int64) sample {
+	broker, request := t.Brokers[0], endOffsetsRequest(t.name, []int32{0, 1, 2, 3, 4, 5})
+	result := stopwatch(func() {
+		broker.Launch(b, t.kind)
+		poll(b, func() bool { return visibleOffsets(broker, request) == records })
+	})
+	result.cpu, result.resident = cpuTime(b, broker.PID()), residentBytes(b, broker.PID())
 	broker.AwaitReady(b)
 	return result
 }
 
 // visibleOffsets returns 0 while the broker does not answer.
 func visibleOffsets(broker *harness.Broker, request *kmsg.ListOffsetsRequest) (total int64) {
-	c, err := dial(broker)
-	if err != nil {
-		return 0
-	}
-	defer func() { _ = c.Close() }()
-	_, _ = c.Write(encode(request)) // A failure shows in the response.
-	response, err := c.receive(request)
-	if err != nil {
-		return 0
-	}
-	for _, partition := range response.(*kmsg.ListOffsetsResponse).Topics[0].Partitions {
-		total += partition.Offset
+	if response, ok := ask(broker, request).(*kmsg.ListOffsetsResponse); ok {
+		for _, partition := range response.Topics[0].Partitions {
+			total += partition.Offset
+		}
 	}
 	return total
 }
 
-// awaitExpiry keeps the wait for the dead session, which is a setting, out of the figure.
-func awaitExpiry(b *testing.B, s *side) {
-	ensemble, err := zkstore.NewEnsemble(s.Connect, zkstore.EnsembleOptions{})
-	require.NoError(b, err)
-	store, err := ensemble.Connect(b.Context())
-	require.NoError(b, err)
-	defer store.Close()
-	poll(b, func() bool {
-		live, _, err := store.Brokers()
-		require.NoError(b, err)
-		return len(live) == 0
-	})
+func endOffsetsRequest(topic string, partitions []int32) *kmsg.ListOffsetsRequest {
+	request := &kmsg.ListOffsetsRequest{Version: 1, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{{Topic: topic}}}
+	for _, partition := range partitions {
+		request.Topics[0].Partitions = append(request.Topics[0].Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: partition, Timestamp: -1})
+	}
+	return request
 }
