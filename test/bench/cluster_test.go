@@ -32,7 +32,7 @@ func BenchmarkCluster(b *testing.B) {
 	}
 }
 
-func live(b *testing.B, s *side, report func(title string, result sample, figures ...figure)) {
+func live(b *testing.B, s *side, report reporter) {
 	const count = 3000
 	harness.Binary(b) // Building it is no part of a start.
 	first := s.Brokers[0]

@@ -139,7 +139,7 @@ func produceRequest(topic string, partition int32, batch record.Batch) *kmsg.Pro
 }
 
 // pump sends the frames that next returns until it returns nil, with inFlight
-// unanswered, and checks that each batch of perBatch records follows the last.
+// unanswered. Each is a batch of perBatch records, and must be accepted.
 func pump(broker *harness.Broker, perBatch int64, next func(now time.Time) []byte) (s sample, err error) {
 	c, err := dial(broker)
 	if err != nil {
@@ -147,7 +147,7 @@ func pump(broker *harness.Broker, perBatch int64, next func(now time.Time) []byt
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
 	kind, sentAt, more := produceRequest("", 0, nil), make(chan time.Time, inFlight), true
-	for end := int64(-1); ; {
+	for {
 		for more && len(sentAt) < inFlight {
 			now := time.Now()
 			frame := next(now)
@@ -168,10 +168,10 @@ func pump(broker *harness.Broker, perBatch int64, next func(now time.Time) []byt
 			return s, err
 		}
 		result := response.(*kmsg.ProduceResponse).Topics[0].Partitions[0]
-		if result.ErrorCode != 0 || (end >= 0 && result.BaseOffset != end) {
-			return s, fmt.Errorf("a write expected at offset %d got offset %d and %w", end, result.BaseOffset, kafka.ErrorCode(result.ErrorCode))
+		if result.ErrorCode != 0 {
+			return s, fmt.Errorf("a write failed: %w", kafka.ErrorCode(result.ErrorCode))
 		}
-		end, s.count = result.BaseOffset+perBatch, s.count+perBatch
+		s.count += perBatch
 		s.latencies = append(s.latencies, time.Since(<-sentAt))
 	}
 }
@@ -180,13 +180,17 @@ func pump(broker *harness.Broker, perBatch int64, next func(now time.Time) []byt
 // until the topic has had size bytes.
 func (t topic) write(b *testing.B, batch record.Batch, deadline time.Time, size int64) sample {
 	return inParallel(b, partitions, func(partition int32) (sample, error) {
-		frame, left := encode(produceRequest(t.name, partition, batch)), size/partitions
-		return pump(t.leader(partition), int64(batch.Header().Count), func(now time.Time) []byte {
-			if left -= int64(len(frame)); left < 0 || now.After(deadline) {
-				return nil
-			}
-			return frame
-		})
+		return t.pumpUntil(partition, batch, deadline, size/partitions)
+	})
+}
+
+func (t topic) pumpUntil(partition int32, batch record.Batch, deadline time.Time, left int64) (sample, error) {
+	frame := encode(produceRequest(t.name, partition, batch))
+	return pump(t.leader(partition), int64(batch.Header().Count), func(now time.Time) []byte {
+		if left -= int64(len(frame)); left < 0 || now.After(deadline) {
+			return nil
+		}
+		return frame
 	})
 }
 

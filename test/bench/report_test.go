@@ -45,6 +45,9 @@ func findLine(in table, title, figureName string) *line {
 	return lines[i]
 }
 
+// reporter is note with its table and column settled.
+type reporter func(title string, s sample, figures ...figure)
+
 // note records a round in a column of a table.
 func note(in table, title, column string, s sample, figures ...figure) {
 	for _, f := range figures {

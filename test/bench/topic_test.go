@@ -21,9 +21,13 @@ type topic struct {
 	name string
 }
 
-func (s *side) newTopic(b *testing.B, count int, settings map[string]string) topic {
+func (s *side) nextTopicName() string {
 	s.topics++
-	t := topic{s, fmt.Sprint("bench-", s.topics)}
+	return fmt.Sprint("bench-", s.topics)
+}
+
+func (s *side) newTopic(b *testing.B, count int, settings map[string]string) topic {
+	t := topic{s, s.nextTopicName()}
 	assignment := make([][]int32, count)
 	for partition := range assignment {
 		for replica := range s.Brokers {
