@@ -20,11 +20,18 @@ import (
 // key=value. The error lists every mistake, one to a line. Warnings are
 // returned with an error too.
 func Load(path string, overrides []string) (*Broker, []Warning, error) {
+	return LoadWithEnvironment(path, nil, overrides)
+}
+
+// LoadWithEnvironment is Load with one more layer between the file and the
+// overrides: the KAFKA_* variables of environ, as Kafka's images read them.
+func LoadWithEnvironment(path string, environ, overrides []string) (*Broker, []Warning, error) {
 	l := &loader{path: path}
 	layered, err := l.readFile()
 	if err != nil {
 		return nil, nil, err
 	}
+	l.layEnvironment(layered, environ)
 	for _, override := range overrides {
 		name, text, found := strings.Cut(override, "=")
 		a := assignment{name: strings.TrimSpace(name), text: text, origin: "--override"}

@@ -99,8 +99,16 @@ func (c devCluster) run(ctx context.Context, out io.Writer) (err error) {
 			return group.Wait()
 		}
 	}
-	_, _ = fmt.Fprintf(out, welcome, strings.Join(addresses, ","), home, addresses[0], console)
+	_, _ = fmt.Fprintf(out, welcome, strings.Join(addresses, ","), home, addresses[0], console, invocation())
 	return group.Wait()
+}
+
+// invocation is how to run this program again from the same directory.
+func invocation() string {
+	if strings.Contains(os.Args[0], "go-build") {
+		return "go run ./cmd/klamm"
+	}
+	return os.Args[0]
 }
 
 const welcome = `Klamm is up. Connect any Kafka client to
@@ -109,9 +117,9 @@ const welcome = `Klamm is up. Connect any Kafka client to
 
 %[4]sData and the brokers' own logs are in %[2]s. In another terminal, try:
 
-  scripts/kafka-topics.sh --bootstrap-server %[3]s --create --topic hello
-  echo hi | scripts/kafka-console-producer.sh --bootstrap-server %[3]s --topic hello
-  scripts/kafka-console-consumer.sh --bootstrap-server %[3]s --topic hello --from-beginning
+  %[5]s topics --bootstrap-server %[3]s --create --topic hello
+  echo hi | %[5]s console-producer --bootstrap-server %[3]s --topic hello
+  %[5]s console-consumer --bootstrap-server %[3]s --topic hello --from-beginning
 
 Ctrl-C stops the cluster.
 `

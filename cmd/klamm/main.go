@@ -37,6 +37,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "klamm",
 		Short:         "A Kafka broker for clusters that ZooKeeper coordinates",
+		Example:       "  klamm dev\n  klamm server server.properties\n  klamm topics --bootstrap-server localhost:9092 --list",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -45,5 +46,28 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(serverCommand(), devCommand(), checkCommand())
 	root.AddCommand(tools.Commands()...)
+	addCompletion(root)
+	shareVersion(root)
 	return root
+}
+
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Example = "  klamm completion bash > /etc/bash_completion.d/klamm"
+	for _, shell := range completion.Commands() {
+		shell.Example = fmt.Sprintf("  klamm completion %[1]s > klamm-completion.%[1]s", shell.Name())
+	}
+}
+
+// shareVersion has every command answer --version with the bare version, as Kafka's tools do.
+func shareVersion(command *cobra.Command) {
+	if command.Flags().Lookup("version") == nil {
+		command.Version = command.Root().Version
+		command.Flags().Bool("version", false, "print Klamm's version")
+		command.SetVersionTemplate("{{.Version}}\n")
+	}
+	for _, child := range command.Commands() {
+		shareVersion(child)
+	}
 }

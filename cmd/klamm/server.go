@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,24 @@ import (
 
 const overrideHelp = "a setting as `key=value`; may be repeated"
 
+// settingsFlags are what can be laid over a server.properties.
+type settingsFlags struct {
+	overrides      []string
+	useEnvironment bool
+}
+
+func (f *settingsFlags) addTo(command *cobra.Command) {
+	command.Flags().StringArrayVar(&f.overrides, "override", nil, overrideHelp)
+	command.Flags().BoolVar(&f.useEnvironment, "env", false, "also take settings from KAFKA_* variables, as Kafka's images do")
+}
+
+func (f *settingsFlags) load(file string) (*config.Broker, []config.Warning, error) {
+	if f.useEnvironment {
+		return config.LoadWithEnvironment(file, os.Environ(), f.overrides)
+	}
+	return config.Load(file, f.overrides)
+}
+
 func oneFile(command *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("want one properties file, as in `%s server.properties`, but got %q", command.CommandPath(), args)
@@ -19,7 +38,7 @@ func oneFile(command *cobra.Command, args []string) error {
 }
 
 func serverCommand() *cobra.Command {
-	var overrides []string
+	var source settingsFlags
 	command := &cobra.Command{
 		Use:   "server FILE",
 		Short: "Run a broker from Kafka's server.properties",
@@ -27,10 +46,10 @@ func serverCommand() *cobra.Command {
 
 On SIGTERM or Ctrl-C it hands its leaderships over and closes its logs. Its own
 log goes to standard output.`,
-		Example: "  klamm server config/server.properties --override broker.id=2",
+		Example: "  klamm server config/server.properties --override broker.id=2\n  KAFKA_BROKER_ID=2 klamm server config/server.properties --env",
 		Args:    oneFile,
 		RunE: func(command *cobra.Command, args []string) error {
-			settings, warnings, err := config.Load(args[0], overrides)
+			settings, warnings, err := source.load(args[0])
 			if err != nil {
 				for _, warning := range warnings {
 					command.PrintErrln("Warning:", warning)
@@ -40,6 +59,6 @@ log goes to standard output.`,
 			return broker.Run(untilInterrupted(command), broker.Options{Config: settings, Warnings: warnings, Log: command.OutOrStdout()})
 		},
 	}
-	command.Flags().StringArrayVar(&overrides, "override", nil, overrideHelp)
+	source.addTo(command)
 	return command
 }

@@ -21,7 +21,7 @@ connect_classpath() {
 		printf '%s\n' "$classpath"
 		return
 	done
-	die "Apache's Kafka Connect is not installed: run $klamm_root/scripts/fetch-connect, or set KAFKA_HOME to an unpacked Apache Kafka"
+	die "Apache's Kafka Connect is not installed: run $klamm_scripts/fetch-connect, or set KAFKA_HOME to an unpacked Apache Kafka"
 }
 
 # start_connect NAME CLASS USAGE [-daemon] ARG...

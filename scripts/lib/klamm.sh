@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # Shared by the scripts in the directory above. Source it; do not run it.
 
-klamm_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# The scripts are in scripts/ of a checkout, and in bin/ of a release.
+klamm_scripts=$(CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+klamm_root=${klamm_scripts%/*}
 # shellcheck disable=SC2034 # Read by the scripts that source this file.
 klamm_cache=${XDG_CACHE_HOME:-~/.cache}/klamm
 

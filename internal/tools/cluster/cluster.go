@@ -16,7 +16,12 @@ import (
 
 // Command returns kafka-cluster.sh.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "cluster cluster-id", Short: "Print the cluster's id", Args: cobra.ArbitraryArgs}
+	cmd := &cobra.Command{
+		Use:     "cluster cluster-id",
+		Short:   "Print the cluster's id",
+		Example: "  klamm cluster cluster-id --bootstrap-server localhost:9092",
+		Args:    cobra.ArbitraryArgs,
+	}
 	connection := client.ClusterFlags(cmd)
 	cmd.Flags().StringP("id", "i", "", "")
 	cmd.Flags().StringP("bootstrap-controller", "C", "", "")

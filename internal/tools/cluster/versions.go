@@ -17,7 +17,11 @@ import (
 
 // VersionsCommand returns kafka-broker-api-versions.sh.
 func VersionsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "broker-api-versions", Short: "Print the versions of each request that each broker serves"}
+	cmd := &cobra.Command{
+		Use:     "broker-api-versions",
+		Short:   "Print the versions of each request that each broker serves",
+		Example: "  klamm broker-api-versions --bootstrap-server localhost:9092",
+	}
 	connection := client.AdminFlags(cmd)
 	return cli.Tool(cmd, func(cmd *cobra.Command, _ []string) error {
 		cluster, err := connection.Connect(cmd.Context())

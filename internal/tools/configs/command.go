@@ -59,7 +59,12 @@ var (
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "configs", Short: "Show or change the settings of topics, brokers and loggers"}
+	cmd := &cobra.Command{
+		Use:   "configs",
+		Short: "Show or change the settings of topics, brokers and loggers",
+		Example: `  klamm configs --bootstrap-server localhost:9092 --describe --topic orders
+  klamm configs --bootstrap-server localhost:9092 --alter --topic orders --add-config retention.ms=86400000`,
+	}
 	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&t.describe, "describe", false, "show the settings that were made at run time")

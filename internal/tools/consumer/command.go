@@ -49,6 +49,8 @@ func Command() *cobra.Command {
 			"--property takes print.timestamp, print.partition, print.offset, print.headers, print.key,\n" +
 			"print.value, key.separator, line.separator, headers.separator, null.literal,\n" +
 			"key.deserializer, value.deserializer and headers.deserializer.",
+		Example: `  klamm console-consumer --bootstrap-server localhost:9092 --topic orders --from-beginning
+  klamm console-consumer --bootstrap-server localhost:9092 --topic orders --partition 0 --offset 42 --max-messages 1`,
 	}
 	t := &tool{cmd: cmd, connection: client.ConsoleFlags(cmd, "consumer")}
 	flags := cmd.Flags()

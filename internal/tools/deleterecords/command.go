@@ -27,6 +27,7 @@ func Command() *cobra.Command {
 		Long: "Delete the records of partitions before given offsets. The file looks like\n\n" +
 			`  {"version": 1, "partitions": [{"topic": "orders", "partition": 0, "offset": 42}]}` +
 			"\n\nOffset -1 deletes all committed records.",
+		Example: "  klamm delete-records --bootstrap-server localhost:9092 --offset-json-file offsets.json",
 	}
 	connection := client.AdminFlags(cmd)
 	file := cmd.Flags().String("offset-json-file", "", "the `file` of partitions and offsets (required)")

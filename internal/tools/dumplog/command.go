@@ -31,7 +31,11 @@ type tool struct {
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "dump-log", Short: "Print and verify segments, indexes and producer snapshots"}
+	cmd := &cobra.Command{
+		Use:     "dump-log",
+		Short:   "Print and verify segments, indexes and producer snapshots",
+		Example: "  klamm dump-log --files orders-0/00000000000000000000.log --print-data-log",
+	}
 	t, flags := new(tool), cmd.Flags()
 	flags.StringVar(&t.files, "files", "", "the `files` to print, with commas between them (required)")
 	flags.BoolVar(&t.deep, "deep-iteration", false, "print a line for each record too")

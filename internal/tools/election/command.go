@@ -27,7 +27,11 @@ type wording struct{ elected, notNeeded, failed string }
 
 // Command returns kafka-leader-election.sh.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "leader-election", Short: "Elect the preferred leaders of partitions, or any leader for those that have none"}
+	cmd := &cobra.Command{
+		Use:     "leader-election",
+		Short:   "Elect the preferred leaders of partitions, or any leader for those that have none",
+		Example: "  klamm leader-election --bootstrap-server localhost:9092 --election-type preferred --all-topic-partitions",
+	}
 	connection := client.ElectionFlags(cmd)
 	kindName := cmd.Flags().String("election-type", "",
 		"`preferred`, or unclean: a replica that is not in sync may lead an offline partition, and records may be lost (required)")
@@ -74,7 +78,11 @@ func checkFlags(cmd *cobra.Command, connection *client.Flags) error {
 
 // PreferredCommand returns kafka-preferred-replica-election.sh.
 func PreferredCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "preferred-replica-election", Short: "Elect the preferred leaders of all partitions, or of those in a file"}
+	cmd := &cobra.Command{
+		Use:     "preferred-replica-election",
+		Short:   "Elect the preferred leaders of all partitions, or of those in a file",
+		Example: "  klamm preferred-replica-election --bootstrap-server localhost:9092",
+	}
 	connection := client.ElectionFlags(cmd)
 	file := cmd.Flags().String(fileFlag, "", fileHelp)
 	return cli.Tool(cmd, func(cmd *cobra.Command, _ []string) error {

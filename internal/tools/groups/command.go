@@ -50,7 +50,13 @@ const unfiltered = "any"
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "consumer-groups", Short: "List, describe and delete consumer groups, and reset their offsets", Args: cobra.ArbitraryArgs}
+	cmd := &cobra.Command{
+		Use:   "consumer-groups",
+		Short: "List, describe and delete consumer groups, and reset their offsets",
+		Example: `  klamm consumer-groups --bootstrap-server localhost:9092 --describe --group billing
+  klamm consumer-groups --bootstrap-server localhost:9092 --reset-offsets --group billing --topic orders --to-earliest --execute`,
+		Args: cobra.ArbitraryArgs,
+	}
 	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	for name, usage := range map[string]string{

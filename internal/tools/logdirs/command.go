@@ -23,7 +23,11 @@ type tool struct {
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "log-dirs", Short: "Show the partitions and sizes in each log directory"}
+	cmd := &cobra.Command{
+		Use:     "log-dirs",
+		Short:   "Show the partitions and sizes in each log directory",
+		Example: "  klamm log-dirs --bootstrap-server localhost:9092 --describe --topic-list orders",
+	}
 	t := &tool{connection: client.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.Bool("describe", false, "describe the log directories (required)")

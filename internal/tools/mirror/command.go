@@ -39,7 +39,11 @@ type tool struct {
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "mirror-maker", Short: "Copy topics to another cluster"}
+	cmd := &cobra.Command{
+		Use:     "mirror-maker",
+		Short:   "Copy topics to another cluster",
+		Example: "  klamm mirror-maker --consumer.config source.properties --producer.config target.properties --include orders",
+	}
 	t := &tool{cmd: cmd}
 	flags := cmd.Flags()
 	flags.StringVar(&t.consumerFile, "consumer.config", "", "a `file` with the source's bootstrap.servers and a group.id (required)")

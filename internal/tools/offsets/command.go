@@ -28,7 +28,12 @@ var namedTimes = map[string]int64{"latest": -1, "earliest": -2, "max-timestamp":
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "get-offsets", Short: "Print the offsets of partitions"}
+	cmd := &cobra.Command{
+		Use:   "get-offsets",
+		Short: "Print the offsets of partitions",
+		Example: `  klamm get-offsets --bootstrap-server localhost:9092 --topic orders
+  klamm get-offsets --bootstrap-server localhost:9092 --topic orders --time earliest`,
+	}
 	t := &tool{connection: client.AdminFlags(cmd).AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "only the topics that this `regex` matches")

@@ -38,7 +38,11 @@ type consumerTest struct {
 
 // ConsumerCommand returns kafka-consumer-perf-test.sh.
 func ConsumerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "consumer-perf-test", Short: "Measure the throughput of reading in a group"}
+	cmd := &cobra.Command{
+		Use:     "consumer-perf-test",
+		Short:   "Measure the throughput of reading in a group",
+		Example: "  klamm consumer-perf-test --bootstrap-server localhost:9092 --topic orders --messages 100000",
+	}
 	t := &consumerTest{cmd: cmd, connection: client.RoleFlags(cmd, "consumer").AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name` (required)")

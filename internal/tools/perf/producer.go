@@ -34,9 +34,10 @@ type producerTest struct {
 // ProducerCommand returns kafka-producer-perf-test.sh.
 func ProducerCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "producer-perf-test",
-		Short: "Measure the throughput and latency of writing",
-		Args:  cobra.ArbitraryArgs, // The second and later values of --producer-props.
+		Use:     "producer-perf-test",
+		Short:   "Measure the throughput and latency of writing",
+		Args:    cobra.ArbitraryArgs, // The second and later values of --producer-props.
+		Example: "  klamm producer-perf-test --topic orders --num-records 100000 --record-size 100 --throughput -1 --producer-props bootstrap.servers=localhost:9092",
 	}
 	t := &producerTest{}
 	flags := cmd.Flags()

@@ -57,6 +57,8 @@ func Command() *cobra.Command {
 			"--property takes parse.key, key.separator, parse.headers, headers.delimiter,\n" +
 			"headers.separator, headers.key.separator, null.marker and ignore.error.",
 		Args: cobra.ArbitraryArgs,
+		Example: `  klamm console-producer --bootstrap-server localhost:9092 --topic orders
+  klamm console-producer --bootstrap-server localhost:9092 --topic orders --property parse.key=true --property key.separator=:`,
 	}
 	t := &tool{connection: client.ConsoleFlags(cmd, "producer").AllowBrokerList()}
 	flags := cmd.Flags()

@@ -64,6 +64,8 @@ func RebalanceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rebalance",
 		Short: "Even out replicas and leaders over the brokers, moving as little as possible",
+		Example: `  klamm rebalance --bootstrap-server localhost:9092
+  klamm rebalance --bootstrap-server localhost:9092 --by bytes --throttle 50000000 --execute`,
 	}
 	b := addBalancingFlags(cmd)
 	return cli.Tool(cmd, func(cmd *cobra.Command, _ []string) error {
@@ -80,6 +82,8 @@ func DrainCommand() *cobra.Command {
 		Use:   "drain BROKER[,BROKER...]",
 		Short: "Move every replica off a broker, dead or alive, or only its leaders",
 		Args:  cobra.ArbitraryArgs,
+		Example: `  klamm drain --bootstrap-server localhost:9092 3
+  klamm drain --bootstrap-server localhost:9092 3 --leaders-only --execute`,
 	}
 	b := addBalancingFlags(cmd)
 	leadersOnly := cmd.Flags().Bool("leaders-only", false, "keep the replicas, and keep the broker from leading until --undo")

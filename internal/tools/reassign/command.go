@@ -57,6 +57,8 @@ func Command() *cobra.Command {
 		Long: "Move partitions between brokers and disks. A plan looks like\n\n" +
 			`  {"version": 1, "partitions": [{"topic": "orders", "partition": 0, "replicas": [1, 2]}]}` +
 			"\n\nAn entry may also have \"log_dirs\": an absolute path or \"any\" for each replica.",
+		Example: `  klamm reassign-partitions --bootstrap-server localhost:9092 --list
+  klamm reassign-partitions --bootstrap-server localhost:9092 --execute --reassignment-json-file plan.json --throttle 50000000`,
 	}
 	connection := client.AdminFlags(cmd)
 	var o options

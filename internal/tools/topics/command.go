@@ -35,7 +35,12 @@ const pageSizeFlag = "partition-size-limit-per-response"
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "topics", Short: "Create, list, describe, grow or delete topics"}
+	cmd := &cobra.Command{
+		Use:   "topics",
+		Short: "Create, list, describe, grow or delete topics",
+		Example: `  klamm topics --bootstrap-server localhost:9092 --create --topic orders --partitions 6 --replication-factor 3
+  klamm topics --bootstrap-server localhost:9092 --describe --under-replicated-partitions`,
+	}
 	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.Bool("create", false, "create a topic")

@@ -60,6 +60,8 @@ func Command() *cobra.Command {
   abort --topic T --partition N --start-offset N
   abort --topic T --partition N --producer-id N --producer-epoch N --coordinator-epoch N`,
 		Args: cobra.ArbitraryArgs,
+		Example: `  klamm transactions --bootstrap-server localhost:9092 list
+  klamm transactions --bootstrap-server localhost:9092 find-hanging --broker-id 1`,
 	}
 	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
 	flags := cmd.Flags()

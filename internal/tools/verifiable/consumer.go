@@ -53,7 +53,11 @@ type consumer struct {
 
 // ConsumerCommand returns kafka-verifiable-consumer.sh.
 func ConsumerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "verifiable-consumer", Short: "Read in a group, and print rebalances, records and commits as JSON"}
+	cmd := &cobra.Command{
+		Use:     "verifiable-consumer",
+		Short:   "Read in a group, and print rebalances, records and commits as JSON",
+		Example: "  klamm verifiable-consumer --bootstrap-server localhost:9092 --topic numbers --group-id audit --max-messages 1000",
+	}
 	t := &consumer{cmd: cmd, connection: client.RoleFlags(cmd, "consumer").AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name` (required)")

@@ -45,7 +45,11 @@ type producer struct {
 
 // ProducerCommand returns kafka-verifiable-producer.sh.
 func ProducerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "verifiable-producer", Short: "Write rising numbers, and print the fate of each as JSON"}
+	cmd := &cobra.Command{
+		Use:     "verifiable-producer",
+		Short:   "Write rising numbers, and print the fate of each as JSON",
+		Example: "  klamm verifiable-producer --bootstrap-server localhost:9092 --topic numbers --max-messages 1000",
+	}
 	t := &producer{connection: client.RoleFlags(cmd, "producer").AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name` (required)")

@@ -39,7 +39,11 @@ type tool struct {
 
 // Command returns the tool.
 func Command() *cobra.Command {
-	cmd := &cobra.Command{Use: "replica-verification", Short: "Check that the replicas of topics hold the same batches"}
+	cmd := &cobra.Command{
+		Use:     "replica-verification",
+		Short:   "Check that the replicas of topics hold the same batches",
+		Example: "  klamm replica-verification --bootstrap-server localhost:9092 --topics-include orders",
+	}
 	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd).AllowBrokerList(), warned: map[string]bool{}}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topics, "topics-include", ".*", "check the topics that this `regex` matches")

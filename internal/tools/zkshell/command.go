@@ -32,6 +32,8 @@ func Command() *cobra.Command {
 		Short: "Read and edit znodes",
 		Long:  "Read and edit znodes, by one command or at a prompt.\n\n" + usage(),
 		Args:  cobra.ArbitraryArgs,
+		Example: `  klamm zookeeper-shell localhost:2181 ls /brokers/ids
+  klamm zookeeper-shell localhost:2181/kafka get /controller`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	return cli.Tool(cmd, run)
