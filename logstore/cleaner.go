@@ -21,6 +21,7 @@ const longestCleanerRetry = 10 * time.Minute
 // its steps, and gives a pass up if the log was truncated, moved or deleted.
 type cleaner struct {
 	wake signal
+	counters cleanerCounters
 
 	// Only clean touches the rest.
 	throttle throttle
@@ -59,6 +60,7 @@ func (s *Store) clean(now time.Time) time.Time {
 		return now.Add(tuning.CleanerBackoff)
 	}
 	bytes, err := c.step(stepBytes(tuning.CleanerBytesPerSecond), now)
+	c.counters.bytes.Add(uint64(bytes))
 	if err != nil {
 		c.log.cleaningFailed(err, c.revision, now)
 		c.abandon()
@@ -80,6 +82,7 @@ func (c *cleaner) begin(s *Store, now time.Time) bool {
 			}
 		}
 	}
+	c.counters.dirtyPermille.Store(uint32(best.ratio * 1000))
 	l := best.log
 	if l == nil {
 		return false
@@ -133,6 +136,7 @@ func (c *cleaner) step(budget int, now time.Time) (int, error) {
 		return bytes, err
 	}
 	l.cleanerRetry = 0
+	c.counters.passes.Add(1)
 	l.logger().Info("Compacted the log", zap.Int64("upTo", int64(cleanedTo)), zap.Int64("bytesBefore", c.oldSize),
 		zap.Int64("bytesAfter", l.Size()), zap.Duration("took", now.Sub(c.began)))
 	c.abandon()
@@ -200,6 +204,7 @@ func (l *Log) cleaningFailed(err error, revision int, now time.Time) {
 	if l.revision != revision || kafka.CodeOf(err) == kafka.OperationNotAttempted {
 		return
 	}
+	l.store.cleaner.counters.failures.Add(1)
 	l.cleanerRetry = min(max(2*l.cleanerRetry, l.store.tuning().CleanerBackoff), longestCleanerRetry)
 	l.cleanerRetryAt = now.Add(l.cleanerRetry)
 	l.logger().Error("Compaction failed, and will be tried again", zap.Duration("in", l.cleanerRetry), zap.Error(l.failed(err)))

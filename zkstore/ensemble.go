@@ -18,7 +18,11 @@ type EnsembleOptions struct {
 	ConnectionTimeout time.Duration // How long Connect tries. By default, SessionTimeout.
 	Logger            *zap.Logger
 	SkipChrootCreate  bool // For tools: a mistyped chroot must leave nothing behind.
+	Observer Observer // May be nil.
 }
+
+// Observer is told of each call's time and of each lost connection.
+type Observer = ensemble.Observer
 
 // Ensemble is a set of ZooKeeper servers, and a chroot on them.
 type Ensemble struct {
@@ -37,6 +41,7 @@ func NewEnsemble(connect string, options EnsembleOptions) (*Ensemble, error) {
 		SessionTimeout:    sessionTimeout,
 		ConnectionTimeout: cmp.Or(options.ConnectionTimeout, sessionTimeout),
 		Logger:            cmp.Or(options.Logger, zap.NewNop()),
+		Observer: options.Observer,
 		CreateChroot:      !options.SkipChrootCreate,
 	}}, nil
 }

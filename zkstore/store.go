@@ -35,6 +35,9 @@ type Store struct {
 // Expired is closed when the session is over, by expiry or by Close.
 func (s *Store) Expired() <-chan struct{} { return s.session.Expired() }
 
+// Connected reports whether the session has a connection to a server.
+func (s *Store) Connected() bool { return s.session.Connected() }
+
 // Close ends the session, which deletes its ephemeral znodes, and fails the
 // calls in flight. It may be called more than once.
 func (s *Store) Close() { s.session.Close() }

@@ -36,7 +36,7 @@ func fetch(c call, body []byte) (network.Reply, error) {
 		return nil, err
 	}
 	mayRead := c.mayRead
-	if replica.FetchingReplica(request) >= 0 {
+	if c.fromFollower = replica.FetchingReplica(request) >= 0; c.fromFollower {
 		// A follower's word moves the high watermark, so it must be a broker's.
 		if mayRead = noTopic; c.mayOnCluster(kmsg.ACLOperationClusterAction) {
 			mayRead = anyTopic

@@ -94,6 +94,7 @@ func (e *fetchEncoder) partition(result *replica.FetchResult) {
 	if version < 4 && result.Records.Len() > 0 {
 		converted = e.downConvert(result)
 	}
+	e.Stats.FetchErrors.add(result.Err)
 	e.int32(int32(result.Partition))
 	e.int16(int16(fetchErrorFor(version, result.Err)))
 	e.int64(int64(result.HighWatermark))

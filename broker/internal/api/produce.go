@@ -134,6 +134,7 @@ func (r *produceReply) appendBatch(topic string, records []byte, result *kmsg.Pr
 
 func (r *produceReply) fail(topic string, result *kmsg.ProduceResponseTopicPartition, err error) {
 	failure := kafka.CodeOf(err)
+	r.Stats.ProduceErrors.add(failure)
 	switch {
 	case failure == kafka.StorageError && r.header.Version < 4:
 		failure = kafka.NotLeaderOrFollower // Older clients would not know to retry.

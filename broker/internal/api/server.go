@@ -92,6 +92,7 @@ type Server struct {
 	apis        map[kmsg.Key]*api
 	advertised  []kmsg.ApiVersionsResponseApiKey
 	connections atomic.Uint64 // How many have been opened.
+	Stats Stats
 }
 
 // NewServer returns a server of every API that Klamm has.
@@ -147,6 +148,8 @@ type call struct {
 	ctx     context.Context
 	header  wire.RequestHeader
 	arrived time.Time
+	// fromFollower marks a follower's Fetch.
+	fromFollower bool
 }
 
 // Serve implements network.Session.

@@ -180,6 +180,9 @@ func (e *fetchEntry) hasNews() bool {
 // handOver returns the result, and with it the duty to release its records.
 func (e *fetchEntry) handOver() FetchResult {
 	result := e.result
+	if bytes := result.Records.Len(); bytes > 0 {
+		e.partition.counters.sent(e.fetch.request.reader, bytes)
+	}
 	e.result.Records = logstore.Range{}
 	e.toldHighWatermark, e.toldLogStart = result.HighWatermark, result.LogStart
 	return result

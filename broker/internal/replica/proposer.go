@@ -179,6 +179,7 @@ func (p *Partition) settleProposal(now time.Time, sent proposal, answer *kmsg.Al
 		}
 		logger.Info("The ISR changed", zap.Int32s("from", kafka.Int32s(p.lead.isr)), zap.Int32s("to", answer.ISR))
 		p.partitionEpoch = kafka.PartitionEpoch(answer.PartitionEpoch)
+		p.manager.countISRChange(len(p.lead.isr), len(answer.ISR))
 		p.lead.accept(kafka.BrokerIDs(answer.ISR))
 	case kafka.IneligibleReplica, kafka.OperationNotAttempted:
 		p.lead.withdraw(now)

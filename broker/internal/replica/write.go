@@ -71,6 +71,8 @@ func (p *Partition) append(now time.Time, batch record.Batch, acks Acks, to appe
 		return Write{}, err
 	}
 	if !result.Duplicate {
+		p.counters.recordsIn += uint64(result.Last - result.First + 1)
+		p.counters.bytesIn += uint64(len(batch))
 		p.lead.appending(now, at.end)
 		at.end = result.Last + 1
 		p.notify(appended)

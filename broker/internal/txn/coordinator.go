@@ -31,6 +31,7 @@ type Options struct {
 type Coordinator struct {
 	*coordinator.Host[*Machine]
 	options Options
+	Outcomes Outcomes
 	// The two have separate connections, since markers wait for replicas.
 	markers   couriers[kafka.ProducerID, *marker]
 	questions couriers[string, *question]
@@ -42,7 +43,7 @@ func New(options Options) *Coordinator {
 	c := &Coordinator{options: options}
 	c.Host = coordinator.NewHost(coordinator.Options[*Machine]{
 		Topic: kafka.TransactionsTopic, Replicas: options.Replicas, Cluster: options.Cluster, Logger: options.Logger,
-		NewMachine: func(shard coordinator.Shard) *Machine { return newMachine(shard, c, options.Logger) },
+		NewMachine: func(shard coordinator.Shard) *Machine { return newMachine(shard, c, &c.Outcomes, options.Logger) },
 	})
 	c.markers.service, c.markers.drive = markerService{c.Host}, options.Drive
 	c.questions.service, c.questions.drive = questionService{}, options.Drive

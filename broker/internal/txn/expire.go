@@ -34,6 +34,7 @@ func (m *Machine) abortOverdue(now time.Time) {
 	for _, t := range m.matching(overdue) {
 		m.fence(now, t, NoProducer, func(err error) {
 			if err == nil {
+				m.outcomes.TimedOut.Add(1)
 				m.logger.Info("Aborting a transaction that has timed out",
 					zap.String("transactionalId", t.id), zap.Duration("timeout", t.Timeout))
 			}

@@ -97,13 +97,14 @@ type surroundings interface {
 type Machine struct {
 	shard   coordinator.Shard
 	world   surroundings
+	outcomes *Outcomes
 	logger  *zap.Logger
 	ids     map[string]*transaction
 	started time.Time
 }
 
-func newMachine(shard coordinator.Shard, world surroundings, logger *zap.Logger) *Machine {
-	return &Machine{shard: shard, world: world, logger: logger, ids: map[string]*transaction{}}
+func newMachine(shard coordinator.Shard, world surroundings, outcomes *Outcomes, logger *zap.Logger) *Machine {
+	return &Machine{shard: shard, world: world, outcomes: outcomes, logger: logger, ids: map[string]*transaction{}}
 }
 
 // Replay implements coordinator.Machine.
@@ -215,7 +216,11 @@ func (m *Machine) step(now time.Time, t *transaction, next coordrecord.Transacti
 	return coordinator.Entry{
 		Records: []coordinator.Record{{Key: coordrecord.TransactionKey(t.id), Value: next.Encode()}},
 		Apply: func(now time.Time, _ kafka.Offset) {
+			wasDeciding := t.deciding()
 			t.Transaction, t.replaced, t.storing = next, replaced, false
+			if wasDeciding {
+				m.outcomes.ended(now, t)
+			}
 			t.inherited = t.inherited && t.unfinished()
 			if t.deciding() {
 				t.delivery = delivery{}

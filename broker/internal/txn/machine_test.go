@@ -205,7 +205,7 @@ func (s *scene) failOver() {
 	s.open, s.timers, s.markers = nil, nil, map[kafka.BrokerID][]*marker{}
 	s.epoch++
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "message", EncodeDuration: zapcore.StringDurationEncoder, ConsoleSeparator: " "})
-	s.machine = newMachine(s, s, zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&s.out), zap.InfoLevel)))
+	s.machine = newMachine(s, s, &Outcomes{}, zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&s.out), zap.InfoLevel)))
 	for _, stored := range s.log {
 		if err := s.machine.Replay(nil, &record.Record{Key: stored.Key, Value: stored.Value}); err != nil {
 			s.printf("skipped: %v", err)

@@ -26,6 +26,16 @@ const (
 // ID implements tree.Session.
 func (s *Session) ID() tree.SessionID { return s.id }
 
+// Connected implements tree.Session.
+func (s *Session) Connected() bool {
+	select {
+	case <-s.expired:
+		return false
+	default:
+		return true
+	}
+}
+
 // Expired implements tree.Session.
 func (s *Session) Expired() <-chan struct{} { return s.expired }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
@@ -39,12 +40,19 @@ func pipeline[In, Out any](inputs []In, call func(In) Out) []Out {
 // retry repeats a call until a server answers it or the session ends. It does
 // not spin: the library holds a call until it has reconnected or tried every server.
 func (s *Session) retry(call func() error) error {
+	defer s.observe(time.Now())
 	for !s.isOver() {
 		if err := call(); !unanswered(err) {
 			return translate(err)
 		}
 	}
 	return tree.ErrSessionExpired
+}
+
+func (s *Session) observe(began time.Time) {
+	if s.observer != nil {
+		s.observer.Answered(time.Since(began))
+	}
 }
 
 func unanswered(err error) bool {
@@ -122,6 +130,7 @@ func (s *Session) commit(txn tree.Txn) tree.Outcome {
 	if refused := txn.Validate(); refused.Err != nil { // The chroot adds to the size.
 		return refused
 	}
+	defer s.observe(time.Now())
 	for !s.isOver() {
 		responses, err := s.conn.Multi(requestsOf(txn)...)
 		switch {

@@ -20,19 +20,28 @@ import (
 	"klamm/zkstore/internal/tree"
 )
 
-// Config says where and how to open a session. Every field is required.
+// Config says where and how to open a session. Every field but Observer is required.
 type Config struct {
 	Address           Address
 	SessionTimeout    time.Duration
 	ConnectionTimeout time.Duration
 	Logger            *zap.Logger
 	CreateChroot      bool
+	Observer Observer
+}
+
+// Observer is told how a session fares. Its methods must not block.
+type Observer interface {
+	// Answered gives the time of a call, with any wait for a connection.
+	Answered(took time.Duration)
+	Disconnected()
 }
 
 // Session implements tree.Session.
 type Session struct {
 	address Address
 	logger  *zap.Logger
+	observer Observer
 	dialer  dialer
 	conn    *zk.Conn
 	id      tree.SessionID
@@ -76,7 +85,7 @@ func Connect(ctx context.Context, config Config) (*Session, error) {
 
 func start(config Config) (*Session, error) {
 	life, end := context.WithCancel(context.Background())
-	s := &Session{address: config.Address, logger: config.Logger, over: life.Done(), end: end, opened: make(chan struct{})}
+	s := &Session{address: config.Address, logger: config.Logger, observer: config.Observer, over: life.Done(), end: end, opened: make(chan struct{})}
 	s.watches.init()
 	// A dead server may use only its share of the time, so that the rest are tried too.
 	s.dialer.timeout = min(config.SessionTimeout, config.ConnectionTimeout) / time.Duration(len(s.address.Servers)+1)
@@ -135,6 +144,9 @@ func (s *Session) onEvent(event zk.Event) {
 		s.end()
 	case event.State == zk.StateDisconnected && s.connected && !s.isOver():
 		s.connected = false
+		if s.observer != nil {
+			s.observer.Disconnected()
+		}
 		s.logger.Warn("Lost the connection to ZooKeeper; reconnecting", zap.String("server", event.Server))
 	}
 }
@@ -168,6 +180,9 @@ func (s *Session) hangUpWhenOver(events <-chan zk.Event) {
 
 // ID implements tree.Session.
 func (s *Session) ID() tree.SessionID { return s.id }
+
+// Connected implements tree.Session.
+func (s *Session) Connected() bool { return s.conn.State() == zk.StateHasSession && !s.isOver() }
 
 // Expired implements tree.Session.
 func (s *Session) Expired() <-chan struct{} { return s.over }

@@ -72,6 +72,8 @@ type Session interface {
 	// call, and a call under way may outlast cancel. changed must not block.
 	Watch(path string, kind WatchKind, changed func()) (cancel func(), err error)
 
+	// Connected reports whether calls are being answered, and not held.
+	Connected() bool
 	// Expired is closed when the session is over, by expiry or by Close.
 	Expired() <-chan struct{}
 	Close()
