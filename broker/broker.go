@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/broker/internal/console"
+	"klamm/broker/internal/metrics"
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/node"
 	"klamm/broker/internal/peer"
@@ -49,6 +50,8 @@ type broker struct {
 	self      kafka.Broker
 	listeners []*network.Listener
 	http      *console.Server // Nil if it is off.
+	probes    probes
+	events    metrics.Events
 
 	// life ends when the broker stops serving, which is after the controlled
 	// shutdown. Every loop runs under it and is counted in loops.
@@ -86,7 +89,6 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	b.serve()
-	b.serveHTTP()
 	b.logger.Info("Started", zap.Int32("brokerId", int32(b.self.ID)), zap.Stringers("endpoints", b.self.Endpoints))
 	if options.Started != nil {
 		options.Started(b.self)
@@ -94,6 +96,7 @@ func Run(ctx context.Context, options Options) error {
 
 	select {
 	case <-ctx.Done():
+		b.probes.stage.Store(stopping)
 		b.handOver()
 	case <-b.life.Done():
 	}
@@ -101,11 +104,14 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (b *broker) serve() {
-	candidate := controller.New(b.ControllerOptions(), b.dialAsController)
+	controlling := b.ControllerOptions()
+	controlling.Elected = b.events.Elected
+	candidate := controller.New(controlling, b.dialAsController)
 	producerIDs := &peer.ProducerIDs{Allot: b.allotProducerIDs}
 	settings := b.options.Config
+	handler := b.Serve(candidate, producerIDs)
 	server := network.NewServer(network.Options{
-		Handler:          b.Serve(candidate, producerIDs),
+		Handler:          handler,
 		Logger:           b.logging.Logger("network"),
 		MaxRequestBytes:  int(settings.SocketRequestMaxBytes),
 		MaxQueuedBytes:   settings.QueuedMaxRequestBytes,
@@ -127,10 +133,12 @@ func (b *broker) serve() {
 			}
 		})
 	}
+	b.serveHTTP(handler, server)
 }
 
 // stop ends the loops before it closes the logs that they use.
 func (b *broker) stop() error {
+	b.probes.stage.Store(stopping)
 	b.end(errStopped)
 	b.loops.Wait()
 	b.Admin.Wait()

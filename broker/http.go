@@ -3,10 +3,15 @@ package broker
 import (
 	"context"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
+	"klamm/broker/internal/api"
 	"klamm/broker/internal/console"
+	"klamm/broker/internal/group"
+	"klamm/broker/internal/metrics"
+	"klamm/broker/internal/network"
 )
 
 // listenHTTP starts the HTTP listener, unless it is off. It lives until stop is
@@ -18,6 +23,10 @@ func (b *broker) listenHTTP() (stop func(), err error) {
 	if b.http, err = console.Listen(b.options.Config, b.logging.Logger("http")); err != nil {
 		return nil, err
 	}
+	b.probes.broker = b
+	b.http.Handle("GET /livez", probe(func() error { return nil }))
+	b.http.Handle("GET /readyz", probe(b.probes.ready))
+	b.http.Handle("GET /safe-to-stop", probe(b.probes.safeToStop))
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { b.http.Serve(ctx) })
@@ -32,8 +41,20 @@ func (b *broker) listenHTTP() (stop func(), err error) {
 }
 
 // serveHTTP adds the routes that need the broker's parts.
-func (b *broker) serveHTTP() {
+func (b *broker) serveHTTP(handler *api.Server, server *network.Server) {
 	if b.http == nil {
 		return
 	}
+	b.probes.stage.Store(catchingUp)
+	lag := metrics.NewLag(b.Cluster, b.groupPositions, b.dialForLag)
+	b.loops.Go(func() { lag.Run(b.life) })
+	b.http.Handle("GET /metrics", metrics.Handler(metrics.Sources{
+		Node: b.Node, Self: b.self.ID, API: handler, Events: &b.events, Lag: lag, Connections: server.Connections,
+	}, b.logging.Logger("http")))
+}
+
+// groupPositions leaves out the groups that are still being loaded.
+func (b *broker) groupPositions() (all []group.Position) {
+	_ = b.Groups.Each(time.Now(), func(p *group.Partition) { all = p.AppendPositions(all) })
+	return all
 }

@@ -3,7 +3,9 @@ package broker
 import (
 	"cmp"
 	"fmt"
+	"time"
 
+	"klamm/broker/internal/metrics"
 	"klamm/broker/internal/peer"
 	"klamm/broker/internal/replica"
 	"klamm/controller"
@@ -45,6 +47,17 @@ func (b *broker) driveFetcher(leader kafka.BrokerID, fetcher *replica.Fetcher) {
 		Address:  func() (string, error) { return b.addressOf(leader, settings.InterBrokerListener) },
 	})
 	b.loops.Go(func() { peer.Drive(b.life, fetcher, conn) })
+}
+
+// lagTimeout is short, since a leader that hangs holds up the lag of all groups.
+const lagTimeout = 3 * time.Second
+
+func (b *broker) dialForLag(leader kafka.BrokerID) metrics.Conn {
+	return peer.NewConn(peer.Options{
+		ClientID: fmt.Sprintf("klamm-lag-%d", b.self.ID),
+		Timeout:  lagTimeout,
+		Address:  func() (string, error) { return b.addressOf(leader, b.options.Config.InterBrokerListener) },
+	})
 }
 
 func (b *broker) driveCourier(to kafka.BrokerID, courier peer.Caller) {

@@ -23,6 +23,7 @@ func (b *broker) keepSession(candidate *controller.Controller) {
 		if b.life.Err() != nil {
 			return
 		}
+		b.events.Expired()
 		logger.Warn("The ZooKeeper session has expired; registering again")
 		store, err := b.options.ZooKeeper.Connect(b.life)
 		for ; err != nil; store, err = b.options.ZooKeeper.Connect(b.life) {

@@ -73,6 +73,7 @@ func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zksto
 			SessionTimeout:    settings.ZooKeeperSessionTimeout,
 			ConnectionTimeout: settings.ZooKeeperConnectionTimeout,
 			Logger:            b.logging.Logger("zookeeper"),
+			Observer:          &b.events,
 		})
 		if err != nil {
 			return nil, disks, fmt.Errorf("zookeeper.connect: %w", err)

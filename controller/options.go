@@ -35,6 +35,8 @@ type Options struct {
 	// zero. It repairs a znode that an outside tool rewrote without its id, for
 	// the replicas would refuse a new one. It may be nil.
 	KnownTopicID func(topic string) kafka.TopicID
+	// Elected, if set, is called when a partition has changed its leader. It must not block.
+	Elected func(unclean bool)
 }
 
 // Settings are the broker's settings that the controller follows.

@@ -55,6 +55,7 @@ func newTerm(m *Machine, fence *zkstore.Fence, now time.Time) *term {
 		watches: map[mark]func(){}, noted: map[string]bool{}, postponed: map[mark]bool{}, reported: map[string]string{},
 		rebalanceAt: now.Add(firstRebalanceDelay),
 	}
+	t.view.Elected = m.opts.Elected
 	for _, kind := range []markKind{
 		newTermZnodes, brokerZnodes, topicList, moveNotes, deleteMarkers, moveZnode, electionZnode, isrNotices, diskNotices,
 	} {

@@ -17,8 +17,8 @@ type EnsembleOptions struct {
 	SessionTimeout    time.Duration // The servers may narrow it to their own range.
 	ConnectionTimeout time.Duration // How long Connect tries. By default, SessionTimeout.
 	Logger            *zap.Logger
-	SkipChrootCreate  bool // For tools: a mistyped chroot must leave nothing behind.
-	Observer Observer // May be nil.
+	SkipChrootCreate  bool     // For tools: a mistyped chroot must leave nothing behind.
+	Observer          Observer // May be nil.
 }
 
 // Observer is told of each call's time and of each lost connection.
@@ -41,7 +41,7 @@ func NewEnsemble(connect string, options EnsembleOptions) (*Ensemble, error) {
 		SessionTimeout:    sessionTimeout,
 		ConnectionTimeout: cmp.Or(options.ConnectionTimeout, sessionTimeout),
 		Logger:            cmp.Or(options.Logger, zap.NewNop()),
-		Observer: options.Observer,
+		Observer:          options.Observer,
 		CreateChroot:      !options.SkipChrootCreate,
 	}}, nil
 }

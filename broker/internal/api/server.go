@@ -92,7 +92,7 @@ type Server struct {
 	apis        map[kmsg.Key]*api
 	advertised  []kmsg.ApiVersionsResponseApiKey
 	connections atomic.Uint64 // How many have been opened.
-	Stats Stats
+	Stats       Stats
 }
 
 // NewServer returns a server of every API that Klamm has.
@@ -195,7 +195,11 @@ func (c call) dispatch(a *api, rest []byte) (network.Reply, error) {
 }
 
 // served is the end of every request's road.
-func (c call) served(now time.Time) { c.Gate.Served(&c.client, c.header, now.Sub(c.arrived)) }
+func (c call) served(now time.Time) {
+	took := now.Sub(c.arrived)
+	c.observe(took)
+	c.Gate.Served(&c.client, c.header, took)
+}
 
 // within returns a context that ends after the timeout that a request gave.
 func (c call) within(timeoutMillis int32) (context.Context, context.CancelFunc) {

@@ -79,6 +79,13 @@ func NewServer(options Options) *Server {
 	return s
 }
 
+// Connections returns how many are open.
+func (s *Server) Connections() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.total
+}
+
 // Serve accepts connections until ctx ends. It then closes the listener and
 // its connections, and waits for them.
 func (s *Server) Serve(ctx context.Context, listener *Listener) {

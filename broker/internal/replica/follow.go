@@ -60,6 +60,7 @@ func (p *Partition) store(now time.Time, batches []byte) error {
 	if err := p.log.AppendReplicated(batches, p.leaderEpoch, now); err != nil {
 		return err
 	}
+	p.counters.replicationIn.Add(uint64(len(batches)))
 	// The next fetch reports these records as stored, so it must wait for this.
 	if p.log.SyncDue() {
 		return p.log.Sync()

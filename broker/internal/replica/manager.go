@@ -62,7 +62,7 @@ type Manager struct {
 	fullDirs sync.Map // Has the path of each log directory that is full.
 
 	leaderThrottle, followerThrottle throttle
-	isrShrinks, isrExpands atomic.Uint64
+	isrShrinks, isrExpands           atomic.Uint64
 
 	control         sync.Mutex // Orders the controller's requests, and guards the rest.
 	controllerEpoch kafka.ControllerEpoch

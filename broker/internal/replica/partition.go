@@ -47,7 +47,7 @@ type Partition struct {
 	lead           *leadership      // Nil unless leading.
 	watches        []*watch
 	transactions   transactions
-	counters counters
+	counters       counters
 }
 
 // assignment is the controller's word on a partition.

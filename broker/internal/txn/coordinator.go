@@ -30,7 +30,7 @@ type Options struct {
 // Coordinator is this broker's part in transactions.
 type Coordinator struct {
 	*coordinator.Host[*Machine]
-	options Options
+	options  Options
 	Outcomes Outcomes
 	// The two have separate connections, since markers wait for replicas.
 	markers   couriers[kafka.ProducerID, *marker]

@@ -95,12 +95,12 @@ type surroundings interface {
 
 // Machine coordinates the ids of one partition of __transaction_state.
 type Machine struct {
-	shard   coordinator.Shard
-	world   surroundings
+	shard    coordinator.Shard
+	world    surroundings
 	outcomes *Outcomes
-	logger  *zap.Logger
-	ids     map[string]*transaction
-	started time.Time
+	logger   *zap.Logger
+	ids      map[string]*transaction
+	started  time.Time
 }
 
 func newMachine(shard coordinator.Shard, world surroundings, outcomes *Outcomes, logger *zap.Logger) *Machine {

@@ -84,13 +84,18 @@ func (v *View) shouldYield(p *partition, replicas, healthy ids) bool {
 	return p.election == Preferred && healthy.has(v.preferred(replicas))
 }
 
-func (v *View) logElection(p *partition, next kafka.PartitionState) {
+func (v *View) reportElection(p *partition, next kafka.PartitionState) {
+	elected := next.Leader != kafka.NoBroker && len(p.isr()) > 0 && !p.topic.deleting
+	unclean := elected && !p.isr().has(next.Leader)
+	if elected && next.Leader != p.state.Leader && v.Elected != nil {
+		v.Elected(unclean)
+	}
 	level, message := zap.DebugLevel, "Changed a partition's state"
 	switch {
 	case p.topic.deleting:
 	case next.Leader == kafka.NoBroker && p.hasLeader():
 		level, message = zap.WarnLevel, "A partition is offline until a member of its ISR returns"
-	case next.Leader != kafka.NoBroker && len(p.isr()) > 0 && !p.isr().has(next.Leader):
+	case unclean:
 		level, message = zap.WarnLevel, "Elected a leader from outside the ISR; records may be lost"
 	}
 	if entry := v.log.Check(level, message); entry != nil {

@@ -130,7 +130,7 @@ func (v *View) SetNoState(tp kafka.TopicPartition) {
 func (v *View) StateWritten(w StateWrite) {
 	p := v.partition(w.TopicPartition)
 	if w.State.LeaderEpoch != p.state.LeaderEpoch {
-		v.logElection(p, w.State)
+		v.reportElection(p, w.State)
 		p.isNew = p.isNew || p.state.LeaderEpoch == kafka.NoLeaderEpoch
 		p.lost, p.needsEpoch, p.epochUnsent = nil, false, true
 		v.tell(p, tellRoles)

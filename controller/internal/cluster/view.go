@@ -40,6 +40,9 @@ type Policy struct {
 // View is one controller's picture of the cluster, for one term. It is not
 // safe for concurrent use.
 type View struct {
+	// Elected, if set, hears of each change of leader that has been stored.
+	Elected func(unclean bool)
+
 	self   kafka.BrokerID
 	epoch  kafka.ControllerEpoch
 	log    *zap.Logger

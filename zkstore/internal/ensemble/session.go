@@ -27,7 +27,7 @@ type Config struct {
 	ConnectionTimeout time.Duration
 	Logger            *zap.Logger
 	CreateChroot      bool
-	Observer Observer
+	Observer          Observer
 }
 
 // Observer is told how a session fares. Its methods must not block.
@@ -39,13 +39,13 @@ type Observer interface {
 
 // Session implements tree.Session.
 type Session struct {
-	address Address
-	logger  *zap.Logger
+	address  Address
+	logger   *zap.Logger
 	observer Observer
-	dialer  dialer
-	conn    *zk.Conn
-	id      tree.SessionID
-	watches watches
+	dialer   dialer
+	conn     *zk.Conn
+	id       tree.SessionID
+	watches  watches
 
 	over    <-chan struct{}
 	end     context.CancelFunc
