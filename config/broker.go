@@ -87,7 +87,10 @@ type Broker struct {
 
 	Groups       Groups
 	Transactions Transactions
-	HTTP         HTTP
+
+	Authorization Authorization
+	Quotas        Quotas
+	HTTP          HTTP
 
 	// DefaultTopic is in force for a topic without overrides.
 	DefaultTopic *Topic
@@ -135,7 +138,7 @@ func build(l layers) (*Broker, []problem) {
 	b := &Broker{layers: l, values: l.flatten()}
 	return b, slices.Concat(
 		b.readIdentity(), b.readProtocol(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
-		b.readTransactions(), b.readHTTP(), b.readTopicDefaults())
+		b.readTransactions(), b.readAuthorization(), b.readQuotas(), b.readHTTP(), b.readTopicDefaults())
 }
 
 func (b *Broker) readIdentity() (problems []problem) {

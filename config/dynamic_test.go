@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"klamm/internal/properties"
 	"klamm/kafka"
 )
 
@@ -104,6 +105,6 @@ func TestIncrementalChanges(t *testing.T) {
 
 func TestDoublesAreWrittenAsJavaWritesThem(t *testing.T) {
 	for x, want := range map[float64]string{0: "0.0", 1: "1.0", 0.001: "0.001", 0.0001: "1.0E-4", 9999999: "9999999.0", 1.5e7: "1.5E7"} {
-		require.Equal(t, want, formatDouble(x))
+		require.Equal(t, want, properties.FormatDouble(x))
 	}
 }

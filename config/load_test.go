@@ -123,7 +123,7 @@ func TestRefusals(t *testing.T) {
 		"max.connections.per.ip.overrides=host": "host:count",
 		"inter.broker.protocol.version=2.7":     "upgrade the Java brokers to Kafka 2.8",
 		"inter.broker.protocol.version=2.8\nlog.message.format.version=0.10.2": "formats from before 0.11",
-		"authorizer.class.name=Acl":                           "cannot authorize",
+		"authorizer.class.name=Acl":                           "cannot load another",
 		"zookeeper.set.acl=TRUE":                              "is not supported",
 		"process.roles=broker":                                "only with ZooKeeper",
 		"zookeeper.metadata.migration.enable=true":            "only with ZooKeeper",
@@ -168,6 +168,8 @@ func TestEveryHonouredSettingChangesAField(t *testing.T) {
 		"listeners": {"PLAINTEXT://:1"}, "advertised.listeners": {"PLAINTEXT://h:1"}, "security.inter.broker.protocol": {"SSL"},
 		"listener.security.protocol.map": {"PLAINTEXT:SSL"}, "replica.selector.class": {rackAwareSelector},
 		"inter.broker.protocol.version": {"2.8"},
+
+		"authorizer.class.name": {aclAuthorizer},
 	}
 	fields := func(l layer) [2]any {
 		b, conflicts := build(layers{static: l})

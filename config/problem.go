@@ -70,6 +70,8 @@ func invalidConfig(problems []Warning) error {
 var replacedSettings = map[string]string{
 	"port": "listeners", "host.name": "listeners",
 	"advertised.port": "advertised.listeners", "advertised.host.name": "advertised.listeners",
+	"quota.producer.default": "kafka-configs.sh --alter --entity-type clients --entity-default --add-config producer_byte_rate=BYTES",
+	"quota.consumer.default": "kafka-configs.sh --alter --entity-type clients --entity-default --add-config consumer_byte_rate=BYTES",
 }
 
 // explainUnknownBrokerSetting is for a name that is not in the broker's table.

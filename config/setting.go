@@ -55,7 +55,7 @@ type section struct {
 
 var honouredSections = []section{
 	identitySettings, networkSettings, controllerSettings, replicationSettings, storageSettings, groupSettings,
-	transactionSettings, httpSettings, fallbackSettings,
+	transactionSettings, authorizationSettings, quotaSettings, httpSettings, fallbackSettings,
 }
 
 // table finds settings by name.

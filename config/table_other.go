@@ -3,8 +3,7 @@ package config
 // otherSections hold the rest of Kafka 3.9's broker settings. Klamm does not act
 // on them, but checks their types, says why it does not, and describes them.
 var otherSections = []section{
-	{support: refused, reason: "Klamm cannot authorize requests or protect znodes, and must not run as if it did.", settings: []setting{
-		{name: "authorizer.class.name", kind: String, initial: ""},
+	{support: refused, reason: "Klamm cannot protect znodes, and must not run as if it did.", settings: []setting{
 		{name: "principal.builder.class", kind: Class, initial: "org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"},
 		{name: "zookeeper.set.acl", kind: Boolean, initial: "false"},
 		{name: "zookeeper.ssl.client.enable", kind: Boolean, initial: "false"},
@@ -125,13 +124,8 @@ var otherSections = []section{
 	{support: unsupported, reason: "Klamm acknowledges a commit only when every in-sync replica has it.", settings: []setting{
 		{name: "offsets.commit.required.acks", kind: Short, initial: "-1"},
 	}},
-	{support: unsupported, reason: "Klamm has no client quotas.", settings: []setting{
+	{support: unsupported, reason: "Klamm cannot load Java classes, and applies the quotas in ZooKeeper in Kafka's default order.", settings: []setting{
 		{name: "client.quota.callback.class", kind: Class, initial: unset},
-		{name: "controller.quota.window.num", kind: Int, initial: "11"},
-		{name: "controller.quota.window.size.seconds", kind: Int, initial: "1"},
-		{name: "max.connection.creation.rate", kind: Int, initial: maxInt},
-		{name: "quota.window.num", kind: Int, initial: "11"},
-		{name: "quota.window.size.seconds", kind: Int, initial: "1"},
 	}},
 	{support: unsupported, reason: "Klamm has no tiered storage.", settings: []setting{
 		{name: "remote.fetch.max.wait.ms", kind: Int, initial: "500"},
@@ -161,7 +155,6 @@ var otherSections = []section{
 		{name: "remote.log.storage.manager.impl.prefix", kind: String, initial: "rsm.config."},
 	}},
 	{support: unsupported, reason: "Klamm has no TLS, SASL or ACLs.", settings: []setting{
-		{name: "allow.everyone.if.no.acl.found", kind: Boolean, initial: "false", unlisted: true},
 		{name: "connection.failed.authentication.delay.ms", kind: Int, initial: "100"},
 		{name: "connections.max.reauth.ms", kind: Long, initial: "0"},
 		{name: "delegation.token.expiry.check.interval.ms", kind: Long, initial: "3600000"},
@@ -230,7 +223,6 @@ var otherSections = []section{
 		{name: "ssl.truststore.location", kind: String, initial: unset},
 		{name: "ssl.truststore.password", kind: Password, initial: unset},
 		{name: "ssl.truststore.type", kind: String, initial: "JKS"},
-		{name: "super.users", kind: String, initial: unset, unlisted: true},
 		{name: "zookeeper.ssl.cipher.suites", kind: List, initial: unset},
 		{name: "zookeeper.ssl.crl.enable", kind: Boolean, initial: "false"},
 		{name: "zookeeper.ssl.enabled.protocols", kind: List, initial: unset},

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"klamm/internal/properties"
 )
 
 // Type is a setting's type. The values are those that DescribeConfigs carries.
@@ -138,29 +140,12 @@ func (t Type) parse(text string) (value, error) {
 		if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
 			return value{}, errors.New("it must be a number, with a point before any decimals")
 		}
-		return value{text: formatDouble(x), real: x}, nil
+		return value{text: properties.FormatDouble(x), real: x}, nil
 	case List:
 		return value{text: strings.Join(splitList(text), ",")}, nil
 	default:
 		return value{text: text}, nil
 	}
-}
-
-// formatDouble writes x as Java does, since tools compare described values as text.
-func formatDouble(x float64) string {
-	format := byte('f')
-	if size := math.Abs(x); size >= 1e7 || (size < 1e-3 && size != 0) {
-		format = 'E'
-	}
-	digits, exponent, scientific := strings.Cut(strconv.FormatFloat(x, format, -1, 64), "E")
-	if !strings.Contains(digits, ".") {
-		digits += ".0"
-	}
-	if !scientific {
-		return digits
-	}
-	power, _ := strconv.Atoi(exponent)
-	return digits + "E" + strconv.Itoa(power)
 }
 
 var (

@@ -64,6 +64,7 @@ const (
 	ConcurrentTransactions             ErrorCode = 51
 	TransactionCoordinatorFenced       ErrorCode = 52
 	TransactionalIDAuthorizationFailed ErrorCode = 53
+	SecurityDisabled                   ErrorCode = 54
 	OperationNotAttempted              ErrorCode = 55
 	StorageError                       ErrorCode = 56
 	LogDirNotFound                     ErrorCode = 57
@@ -89,6 +90,7 @@ const (
 	GroupSubscribedToTopic             ErrorCode = 86
 	InvalidRecord                      ErrorCode = 87
 	UnstableOffsetCommit               ErrorCode = 88
+	ThrottlingQuotaExceeded            ErrorCode = 89
 	ProducerFenced                     ErrorCode = 90
 	InvalidUpdateVersion               ErrorCode = 95
 	UnknownTopicID                     ErrorCode = 100

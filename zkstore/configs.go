@@ -78,12 +78,20 @@ func (s *Store) Configs(of EntityType) (found map[string]map[string]string, skip
 func (s *Store) ConfigsOf(
 	of EntityType, names []string,
 ) (found map[string]map[string]string, skipped []*BadNodeError, err error) {
-	found = make(map[string]map[string]string, len(names))
-	pathOf := func(name string) string { return Entity{of, name}.path() }
-	skipped, err = readEach(s, names, pathOf, func(name string, node tree.Node) error {
+	return readConfigs(s, names, func(name string) string { return Entity{of, name}.path() })
+}
+
+// ConfigsOfEach is ConfigsOf for entities of any types.
+func (s *Store) ConfigsOfEach(entities []Entity) (found map[Entity]map[string]string, skipped []*BadNodeError, err error) {
+	return readConfigs(s, entities, Entity.path)
+}
+
+func readConfigs[Key comparable](s *Store, keys []Key, pathOf func(Key) string) (map[Key]map[string]string, []*BadNodeError, error) {
+	found := make(map[Key]map[string]string, len(keys))
+	skipped, err := readEach(s, keys, pathOf, func(key Key, node tree.Node) error {
 		config, err := parseConfig(node)
 		if err == nil {
-			found[name] = config
+			found[key] = config
 		}
 		return err
 	})
@@ -126,8 +134,10 @@ func (s *Store) changeConfig(entity Entity, change configChange) error {
 }
 
 // writeConfig creates or replaces a config znode, in one transaction with others.
+// That of a user, client id or address goes when nothing is left in it or under it.
 func (s *Store) writeConfig(entity Entity, change configChange, with ...tree.Op) error {
 	path := entity.path()
+	user, _, underUser := entity.UserAndClient()
 	return untilNoRace(func() error {
 		node, readErr := s.get(path)
 		if err := ignoring(ErrNoNode, readErr); err != nil {
@@ -140,14 +150,27 @@ func (s *Store) writeConfig(entity Entity, change configChange, with ...tree.Op)
 		shape := configJSON{Version: 1, Config: map[string]string{}}
 		maps.Copy(shape.Config, config)
 		write := tree.Set(path, encode(shape), node.Stat.Version)
-		if readErr != nil {
+		switch emptied := entity.HasQuotas() && len(config) == 0 && node.Stat.NumChildren == 0; {
+		case emptied && readErr != nil:
+			return nil
+		case emptied:
+			write = tree.Delete(path, node.Stat.Version)
+		case readErr != nil:
 			write = tree.Create(path, write.Data, tree.Persistent)
+		}
+		if underUser && write.Kind == tree.OpCreate {
+			folder, _ := tree.Split(path)
+			if err := s.ensureEach(tree.Lineage(folder)); err != nil {
+				return err
+			}
 		}
 		txn := append(tree.Txn{write}, with...)
 		outcome := s.commitAll([]tree.Txn{txn})[0]
-		cameOrWent := errors.Is(outcome.Err, ErrExists) || readErr == nil && errors.Is(outcome.Err, ErrNoNode)
-		if outcome.Failed == 0 && cameOrWent {
+		switch {
+		case lostRace(txn, outcome), errors.Is(outcome.Err, ErrNotEmpty), underUser && errors.Is(outcome.Err, ErrNoNode):
 			outcome.Err = ErrConflict
+		case outcome.Err == nil && underUser && write.Kind == tree.OpDelete:
+			return s.prune(Entity{EntityUsers, user})
 		}
 		return errorOf(txn, outcome)
 	})
@@ -188,19 +211,5 @@ func (s *Store) WatchConfigChanges(changed func()) (cancel func(), err error) {
 
 // PurgeConfigChanges deletes the notices that were posted before a time.
 func (s *Store) PurgeConfigChanges(before time.Time) error {
-	posted, err := s.listNotices(configChanges, NoSequence)
-	if err != nil {
-		return err
-	}
-	var old []string
-	_, err = readEach(s, posted, notice.znode, func(n notice, node tree.Node) error {
-		if node.Stat.Ctime < before.UnixMilli() {
-			old = append(old, n.path)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return writer{store: s}.deleteEach(old)
+	return s.purgeNotices(configChanges, before)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"klamm/kafka"
 	"klamm/zkstore/internal/tree"
@@ -72,6 +73,24 @@ func readNotices[Item any](
 		return Notices[Item]{Last: after}, err
 	}
 	return read, nil
+}
+
+func (s *Store) purgeNotices(board noticeBoard, before time.Time) error {
+	posted, err := s.listNotices(board, NoSequence)
+	if err != nil {
+		return err
+	}
+	var old []string
+	_, err = readEach(s, posted, notice.znode, func(n notice, node tree.Node) error {
+		if node.Stat.Ctime < before.UnixMilli() {
+			old = append(old, n.path)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return writer{store: s}.deleteEach(old)
 }
 
 func (f *Fence) deleteNotices(board noticeBoard, through Sequence) error {

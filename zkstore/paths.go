@@ -39,17 +39,7 @@ var basePaths = []string{
 
 // CreateBasePaths creates those of Kafka's permanent znodes that are missing.
 // Their data is null: Java's producer id allocation fails on empty data.
-func (s *Store) CreateBasePaths() error {
-	for i, read := range s.session.Get(basePaths...) {
-		if read.Err == nil {
-			continue
-		}
-		if err := s.ensure(basePaths[i], nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (s *Store) CreateBasePaths() error { return s.ensureEach(basePaths) }
 
 func brokerPath(id kafka.BrokerID) string { return tree.Join(brokersPath, strconv.Itoa(int(id))) }
 

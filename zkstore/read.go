@@ -18,6 +18,18 @@ func (s *Store) list(path string) ([]string, error) {
 	return listing.Names, atPath(path, ignoring(ErrNoNode, listing.Err))
 }
 
+// listEach is list for many znodes at once.
+func (s *Store) listEach(paths []string) ([][]string, error) {
+	names := make([][]string, len(paths))
+	for i, listing := range s.session.Children(paths...) {
+		if err := ignoring(ErrNoNode, listing.Err); err != nil {
+			return nil, atPath(paths[i], err)
+		}
+		names[i] = listing.Names
+	}
+	return names, nil
+}
+
 func (s *Store) watch(path string, kind tree.WatchKind, changed func()) (cancel func(), err error) {
 	cancel, err = s.session.Watch(path, kind, changed)
 	return cancel, atPath(path, err)

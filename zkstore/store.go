@@ -59,6 +59,7 @@ var (
 	ErrExists   = tree.ErrExists
 	ErrNotEmpty = tree.ErrNotEmpty
 	ErrTooLarge = tree.ErrTooLarge
+	ErrBadPath  = tree.ErrBadPath
 	// ErrConflict asks the caller to read again and decide again.
 	ErrConflict = tree.ErrConflict
 	// ErrOutcomeUnknown is a write whose reply was lost, and of which reading

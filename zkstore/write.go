@@ -31,6 +31,26 @@ func (s *Store) ensure(path string, data []byte) error {
 	return ignoring(ErrExists, err)
 }
 
+// ensureEach creates those znodes that are missing, in order and with null data.
+func (s *Store) ensureEach(paths []string) error {
+	for i, read := range s.session.Get(paths...) {
+		if read.Err == nil {
+			continue
+		}
+		if err := s.ensure(paths[i], nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lostRace reports whether a transaction failed because the znode of its first
+// operation has changed, come or gone since it was read.
+func lostRace(txn tree.Txn, outcome tree.Outcome) bool {
+	gone := txn[0].Kind != tree.OpCreate && errors.Is(outcome.Err, ErrNoNode)
+	return outcome.Failed == 0 && (gone || errors.Is(outcome.Err, ErrConflict) || errors.Is(outcome.Err, ErrExists))
+}
+
 // commitAll applies independent transactions, and settles those whose reply was lost.
 func (s *Store) commitAll(txns []tree.Txn) []tree.Outcome {
 	outcomes := s.session.Commit(txns...)

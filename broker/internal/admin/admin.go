@@ -1,5 +1,5 @@
 // Package admin carries out the requests that read or write ZooKeeper: topics
-// and their settings, and the settings of brokers.
+// and their settings, the settings of brokers, ACLs and quotas.
 //
 // A ZooKeeper call waits for as long as the ensemble is away, and a request
 // must not. So each call runs apart, and its request gives up at a deadline.
@@ -11,7 +11,9 @@ import (
 	"io"
 	"sync"
 
+	"klamm/broker/internal/auth"
 	"klamm/broker/internal/metadata"
+	"klamm/broker/internal/quota"
 	"klamm/broker/internal/settings"
 	"klamm/kafka"
 	"klamm/zkstore"
@@ -24,9 +26,11 @@ const maxCalls = 32
 type Admin struct {
 	Self kafka.BrokerID
 	// Store returns the broker's latest ZooKeeper session.
-	Store    func() *zkstore.Store
-	Settings *settings.Live
-	Cluster  *metadata.Cache
+	Store      func() *zkstore.Store
+	Settings   *settings.Live
+	Cluster    *metadata.Cache
+	Authorizer *auth.Authorizer
+	Quotas     *quota.Quotas
 	// Random places partitions and draws topic ids.
 	Random io.Reader
 

@@ -23,7 +23,10 @@ func createPartitions(c call, request *kmsg.CreatePartitionsRequest, response *k
 	for _, topic := range request.Topics {
 		err := c.checkTopicChange(c.needOnTopic(kmsg.ACLOperationAlter, topic.Topic), twice[topic.Topic])
 		if err == nil {
-			err = c.Admin.AddPartitions(ctx, topic.Topic, topic.Count, assignmentOf(topic), request.ValidateOnly)
+			added := max(0, int(topic.Count)-c.partitionCount(topic.Topic))
+			err = c.mutate(3, request.ValidateOnly, func() (int, error) {
+				return added, c.Admin.AddPartitions(ctx, topic.Topic, topic.Count, assignmentOf(topic), request.ValidateOnly)
+			})
 		}
 		response.Topics = append(response.Topics,
 			kmsg.CreatePartitionsResponseTopic{Topic: topic.Topic, ErrorCode: code(err), ErrorMessage: message(err)})

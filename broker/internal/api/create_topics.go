@@ -44,6 +44,7 @@ func (c call) checkTopicChange(authorized error, namedTwice bool) error {
 func (c call) awaitMetadata(timeoutMillis int32, shows func(*metadata.Cluster) bool) error {
 	ctx, cancel := c.within(timeoutMillis)
 	defer cancel()
+	defer c.idle(time.Now())
 	if !shows(c.Cluster.Await(ctx, shows)) {
 		return kafka.RequestTimedOut
 	}
@@ -69,7 +70,10 @@ func createTopics(c call, request *kmsg.CreateTopicsRequest, response *kmsg.Crea
 		answer.Topic, answer.Configs = topic.Topic, []kmsg.CreateTopicsResponseTopicConfig{}
 		err := c.checkTopicChange(c.needToCreate(topic.Topic), twice[topic.Topic])
 		if err == nil {
-			err = createTopic(ctx, c, topic, request.ValidateOnly, &answer)
+			err = c.mutate(6, request.ValidateOnly, func() (int, error) {
+				err := createTopic(ctx, c, topic, request.ValidateOnly, &answer)
+				return int(answer.NumPartitions), err
+			})
 		}
 		answer.ErrorCode, answer.ErrorMessage = code(err), message(err)
 		response.Topics = append(response.Topics, answer)
@@ -93,9 +97,9 @@ func createTopic(ctx context.Context, c call, topic kmsg.CreateTopicsRequestTopi
 	}
 	answer.TopicID = created.ID
 	answer.NumPartitions, answer.ReplicationFactor = int32(len(created.Replicas)), int16(len(created.Replicas[0]))
-	if err := c.needOnTopic(kmsg.ACLOperationDescribeConfigs, topic.Topic); err != nil {
+	if !c.mayOnTopic(kmsg.ACLOperationDescribeConfigs, topic.Topic) {
 		if c.header.Flexible {
-			answer.ConfigErrorCode = code(err)
+			answer.ConfigErrorCode = code(kafka.TopicAuthorizationFailed)
 		}
 		return nil
 	}

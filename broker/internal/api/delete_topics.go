@@ -65,5 +65,6 @@ func deleteTopic(ctx context.Context, c call, topic *kmsg.DeleteTopicsResponseTo
 	if err := c.needOnTopic(kmsg.ACLOperationDelete, *topic.Topic); err != nil {
 		return err
 	}
-	return c.Admin.DeleteTopic(ctx, *topic.Topic)
+	partitions := c.partitionCount(*topic.Topic)
+	return c.mutate(5, false, func() (int, error) { return partitions, c.Admin.DeleteTopic(ctx, *topic.Topic) })
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/broker/internal/auth"
 	"klamm/internal/wire"
 	"klamm/kafka"
 )
@@ -42,6 +43,6 @@ func describeCluster(c call, request *kmsg.DescribeClusterRequest, response *kms
 		}
 	}
 	if request.IncludeClusterAuthorizedOperations {
-		response.ClusterAuthorizedOperations = c.authorizedOperations(theCluster, clusterOperations)
+		response.ClusterAuthorizedOperations = c.authorizedOperations(auth.Cluster)
 	}
 }

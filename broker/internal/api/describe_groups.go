@@ -34,7 +34,7 @@ func describeGroups(c call, request *kmsg.DescribeGroupsRequest, response *kmsg.
 			})
 		}
 		if request.IncludeAuthorizedOperations && err == nil {
-			answer.AuthorizedOperations = c.authorizedOperations(groupResource(id), groupOperations)
+			answer.AuthorizedOperations = c.authorizedOperations(groupResource(id))
 		}
 		response.Groups = append(response.Groups, answer)
 	}

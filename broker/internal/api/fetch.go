@@ -38,10 +38,11 @@ func fetch(c call, body []byte) (network.Reply, error) {
 	mayRead := c.mayRead
 	if c.fromFollower = replica.FetchingReplica(request) >= 0; c.fromFollower {
 		// A follower's word moves the high watermark, so it must be a broker's.
-		if mayRead = noTopic; c.mayOnCluster(kmsg.ACLOperationClusterAction) {
+		if mayRead = noTopic; c.needOnCluster(kmsg.ACLOperationClusterAction) == nil {
 			mayRead = anyTopic
 		}
 	}
+	request.MaxBytes = c.meter.FetchBytes(request.MaxBytes)
 	started, err := c.Replicas.StartFetch(c.arrived, request, c.waiter, mayRead)
 	if err != nil {
 		response := request.ResponseKind().(*kmsg.FetchResponse)
@@ -62,7 +63,7 @@ func (r *fetchReply) Poll(now time.Time, out *network.Output) (again time.Time, 
 	}
 	r.fetch.Finish(now, func(sessionID int32, results []replica.FetchResult) {
 		encoder := fetchEncoder{call: r.call, out: out, readCommitted: r.readCommitted}
-		err = encoder.response(sessionID, results)
+		err = encoder.response(now, sessionID, results)
 	})
 	r.served(now)
 	r.fetch = nil

@@ -1,11 +1,14 @@
 package api
 
 import (
+	"encoding/binary"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"klamm/broker/internal/network"
+	"klamm/broker/internal/quota"
 	"klamm/broker/internal/replica"
 	"klamm/internal/wire"
 	"klamm/kafka"
@@ -33,11 +36,12 @@ const (
 
 // response takes over the results' records. After an error, the output holds
 // none of this response.
-func (e *fetchEncoder) response(sessionID int32, results []replica.FetchResult) error {
+func (e *fetchEncoder) response(now time.Time, sessionID int32, results []replica.FetchResult) error {
 	mark := e.out.Mark()
 	e.out.Bytes = e.header.BeginResponse(e.out.Bytes)
+	throttleAt := len(e.out.Bytes)
 	if e.header.Version >= 1 {
-		e.int32(0) // Throttle time.
+		e.int32(0) // The throttle time, once the size is known.
 	}
 	if e.header.Version >= 7 {
 		e.int16(int16(kafka.NoError))
@@ -58,7 +62,15 @@ func (e *fetchEncoder) response(sessionID int32, results []replica.FetchResult) 
 		e.out.DropSince(mark)
 		return e.err
 	}
-	wire.SetLength(e.out.Since(mark))
+	inMemory, size := e.out.Since(mark)
+	wire.SetLength(inMemory, size)
+	if e.meter != nil {
+		e.charge(now, quota.Fetch, float64(size))
+		e.chargeTime(now)
+	}
+	if e.header.Version >= 1 {
+		binary.BigEndian.PutUint32(e.out.Bytes[throttleAt:], uint32(e.throttleMillis(now)))
+	}
 	return nil
 }
 

@@ -52,7 +52,7 @@ func (c call) coordinatorOf(keyType int8, key string) (kafka.BrokerID, kafka.End
 	if !known {
 		return 0, kafka.Endpoint{}, kafka.Errorf(kafka.InvalidRequest, "there are no coordinators of type %d", keyType)
 	}
-	if !c.Gate.Allows(&c.client, kmsg.ACLOperationDescribe, Resource{kind.resource, key}) {
+	if !c.Gate.Allows(&c.client, kmsg.ACLOperationDescribe, Resource{Type: kind.resource, Name: key}) {
 		return 0, kafka.Endpoint{}, kind.denial
 	}
 	cluster := c.knownCluster()

@@ -1,13 +1,15 @@
 package api
 
 import (
-	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"klamm/broker/internal/auth"
 	"klamm/broker/internal/network"
+	"klamm/broker/internal/quota"
+	"klamm/internal/acl"
 	"klamm/internal/wire"
 	"klamm/kafka"
 )
@@ -22,64 +24,82 @@ const Anonymous Principal = "User:ANONYMOUS"
 type Client struct {
 	network.Peer
 	Principal Principal
-	ID        string // The client's own choice, for logs and quotas.
+	ID        string   // The client's own choice, for logs and quotas.
+	asking    kmsg.Key // Its latest request, for the audit log.
+}
+
+func (c *Client) subject() auth.Subject {
+	return auth.Subject{Principal: string(c.Principal), Host: c.Address.Addr()}
 }
 
 // Resource is what a request acts on.
-type Resource struct {
-	Type kmsg.ACLResourceType
-	Name string
+type Resource = auth.Resource
+
+func topicResource(name string) Resource {
+	return Resource{Type: kmsg.ACLResourceTypeTopic, Name: name}
 }
 
-var theCluster = Resource{Type: kmsg.ACLResourceTypeCluster, Name: "kafka-cluster"}
-
-// Gate holds the three points that every request passes. Its methods must not
-// keep the client or the resource's name, which belong to the request.
-type Gate interface {
-	// Admit comes before the request is decoded. While it waits, the
-	// connection is not read. An error closes the connection.
-	Admit(ctx context.Context, client *Client, header wire.RequestHeader, size int) error
-	// Allows is asked before a request acts on a resource, or shows that it exists.
-	Allows(client *Client, operation kmsg.ACLOperation, resource Resource) bool
-	// Served comes when the reply is ready.
-	Served(client *Client, header wire.RequestHeader, took time.Duration)
+// Gate is what every request passes: the ACLs, the quotas (see throttle.go) and
+// the logs of both. Nothing in it keeps a client or a resource's name, which
+// belong to the request.
+type Gate struct {
+	Authorizer *auth.Authorizer // Nil on a broker without ACLs.
+	Quotas     *quota.Quotas
+	// Audit gets a line for each denial, and Requests one for each request at debug level.
+	Audit, Requests *zap.Logger
 }
 
-// OpenGate is the gate of a broker without ACLs or quotas. It logs each request
-// at debug level.
-type OpenGate struct{ Logger *zap.Logger }
+// Allows is asked before a request acts on a resource, or shows that it exists.
+// A denial goes to the audit log.
+func (g *Gate) Allows(client *Client, operation kmsg.ACLOperation, resource Resource) bool {
+	if g.Authorizer == nil || g.Authorizer.Allows(client.subject(), operation, resource) {
+		return true
+	}
+	g.Audit.Info("Denied", zap.String("principal", string(client.Principal)), zap.Stringer("host", client.Address.Addr()),
+		zap.String("operation", acl.PascalCase(operation)), zap.String("resourceType", acl.PascalCase(resource.Type)),
+		zap.String("resource", resource.Name[:min(len(resource.Name), maxAuditedName)]), zap.String("api", client.asking.Name()))
+	return false
+}
 
-// Admit implements Gate.
-func (OpenGate) Admit(context.Context, *Client, wire.RequestHeader, int) error { return nil }
+// maxAuditedName keeps a client from filling the log with long names.
+const maxAuditedName = 256
 
-// Allows implements Gate.
-func (OpenGate) Allows(*Client, kmsg.ACLOperation, Resource) bool { return true }
-
-// Served implements Gate.
-func (g OpenGate) Served(client *Client, header wire.RequestHeader, took time.Duration) {
-	if line := g.Logger.Check(zap.DebugLevel, "Served a request"); line != nil {
+// Served comes when the reply is ready.
+func (g *Gate) Served(client *Client, header wire.RequestHeader, took time.Duration) {
+	if line := g.Requests.Check(zap.DebugLevel, "Served a request"); line != nil {
 		line.Write(zap.String("api", header.Key.Name()), zap.Int16("version", header.Version), zap.Duration("took", took),
 			zap.Stringer("client", client.Address), zap.String("clientId", client.ID), zap.String("principal", string(client.Principal)))
 	}
 }
 
+// The checks that begin with "need" refuse a request, and are audited. Those that
+// begin with "may" only trim a listing or try another right first, and are not.
+
+func (s *session) may(operation kmsg.ACLOperation, resource Resource) bool {
+	return s.Gate.Authorizer.Allows(s.client.subject(), operation, resource)
+}
+
 func (s *session) mayOnTopic(operation kmsg.ACLOperation, topic string) bool {
-	return s.Gate.Allows(&s.client, operation, Resource{Type: kmsg.ACLResourceTypeTopic, Name: topic})
+	return s.may(operation, topicResource(topic))
 }
 
 func (s *session) mayOnCluster(operation kmsg.ACLOperation) bool {
-	return s.Gate.Allows(&s.client, operation, theCluster)
+	allowed := s.may(operation, auth.Cluster)
+	if allowed && operation == kmsg.ACLOperationClusterAction {
+		s.exempt()
+	}
+	return allowed
 }
 
 func (s *session) needOnTopic(operation kmsg.ACLOperation, topic string) error {
-	if !s.mayOnTopic(operation, topic) {
+	if !s.Gate.Allows(&s.client, operation, topicResource(topic)) {
 		return kafka.TopicAuthorizationFailed
 	}
 	return nil
 }
 
 func (s *session) needOnCluster(operation kmsg.ACLOperation) error {
-	if !s.mayOnCluster(operation) {
+	if !s.mayOnCluster(operation) && !s.Gate.Allows(&s.client, operation, auth.Cluster) {
 		return kafka.ClusterAuthorizationFailed
 	}
 	return nil
@@ -92,25 +112,22 @@ func (s *session) needToCreate(topic string) error {
 	return s.needOnTopic(kmsg.ACLOperationCreate, topic)
 }
 
-// The operations that make sense on each type of resource.
-var (
-	topicOperations = []kmsg.ACLOperation{
-		kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
-		kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
+// needIdempotence passes whoever may write to some topic, since producers are
+// idempotent by default (KIP-679).
+func (s *session) needIdempotence() error {
+	if s.Gate.Authorizer.AllowsSome(s.client.subject(), kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic) {
+		return nil
 	}
-	clusterOperations = []kmsg.ACLOperation{
-		kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
-		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite,
-	}
-)
+	return s.needOnCluster(kmsg.ACLOperationIdempotentWrite)
+}
 
 // authorizedOperations has a bit set for each operation that the client may do.
-func (s *session) authorizedOperations(resource Resource, operations []kmsg.ACLOperation) (bits int32) {
-	if !s.Gate.Allows(&s.client, kmsg.ACLOperationDescribe, resource) {
+func (s *session) authorizedOperations(resource Resource) (bits int32) {
+	if !s.may(kmsg.ACLOperationDescribe, resource) {
 		return 0
 	}
-	for _, operation := range operations {
-		if s.Gate.Allows(&s.client, operation, resource) {
+	for _, operation := range acl.Operations[resource.Type] {
+		if s.may(operation, resource) {
 			bits |= 1 << operation
 		}
 	}

@@ -10,8 +10,6 @@ import (
 
 // This file holds what the handlers of the group APIs share.
 
-var groupOperations = []kmsg.ACLOperation{kmsg.ACLOperationRead, kmsg.ACLOperationDescribe, kmsg.ACLOperationDelete}
-
 func groupResource(id string) Resource { return Resource{Type: kmsg.ACLResourceTypeGroup, Name: id} }
 
 func (c call) needOnGroup(operation kmsg.ACLOperation, id string) error {

@@ -41,7 +41,7 @@ func initProducerID(c call, request *kmsg.InitProducerIDRequest, response *kmsg.
 
 func checkInitProducerID(c call, request *kmsg.InitProducerIDRequest) (err error) {
 	if request.TransactionalID == nil {
-		err = c.needOnCluster(kmsg.ACLOperationIdempotentWrite)
+		err = c.needIdempotence()
 	} else {
 		err = c.needOnTransaction(kmsg.ACLOperationWrite, *request.TransactionalID)
 	}

@@ -63,7 +63,7 @@ func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, err
 
 // readNewTopicSettings makes sure that no log starts out under the wrong settings.
 func (c call) readNewTopicSettings(topics []kmsg.LeaderAndISRRequestTopicState) error {
-	if !c.mayOnCluster(kmsg.ACLOperationClusterAction) {
+	if c.needOnCluster(kmsg.ACLOperationClusterAction) != nil {
 		return nil
 	}
 	var names []string

@@ -27,7 +27,7 @@ func listGroups(c call, request *kmsg.ListGroupsRequest, response *kmsg.ListGrou
 	}
 	wanted, seesAll := filterOf(request.StatesFilter), c.mayOnCluster(kmsg.ACLOperationDescribe)
 	for _, found := range all {
-		if wanted(string(found.State)) && (seesAll || c.needOnGroup(kmsg.ACLOperationDescribe, string(found.ID)) == nil) {
+		if wanted(string(found.State)) && (seesAll || c.may(kmsg.ACLOperationDescribe, groupResource(string(found.ID)))) {
 			response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{
 				Group: string(found.ID), ProtocolType: found.ProtocolType, GroupState: string(found.State), GroupType: classicGroupType,
 			})

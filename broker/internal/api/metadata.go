@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/broker/internal/auth"
 	"klamm/broker/internal/metadata"
 	"klamm/internal/wire"
 	"klamm/kafka"
@@ -38,6 +39,7 @@ func (c call) knownCluster() *metadata.Cluster {
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, firstUpdateWait)
 	defer cancel()
+	defer c.idle(time.Now())
 	return c.Cluster.Await(ctx, known)
 }
 
@@ -59,7 +61,7 @@ func describeTopics(c call, request *kmsg.MetadataRequest, response *kmsg.Metada
 		}
 	}
 	if request.IncludeClusterAuthorizedOperations {
-		response.AuthorizedOperations = c.authorizedOperations(theCluster, clusterOperations)
+		response.AuthorizedOperations = c.authorizedOperations(auth.Cluster)
 	}
 
 	// v0 cannot say null, so there an empty list means every topic.
@@ -155,7 +157,7 @@ func (m metadataCall) describe(topic *metadata.Topic) kmsg.MetadataResponseTopic
 
 func (m metadataCall) addAuthorizedOperations(answer *kmsg.MetadataResponseTopic) {
 	if m.request.IncludeTopicAuthorizedOperations {
-		answer.AuthorizedOperations = m.authorizedOperations(Resource{kmsg.ACLResourceTypeTopic, *answer.Topic}, topicOperations)
+		answer.AuthorizedOperations = m.authorizedOperations(topicResource(*answer.Topic))
 	}
 }
 

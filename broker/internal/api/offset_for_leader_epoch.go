@@ -30,7 +30,7 @@ func offsetForLeaderEpoch(c call, request *kmsg.OffsetForLeaderEpochRequest, res
 }
 
 func endOfEpoch(c call, topic string, asked kmsg.OffsetForLeaderEpochRequestTopicPartition) (replica.EpochEnd, error) {
-	if !c.mayOnCluster(kmsg.ACLOperationClusterAction) && !c.mayOnTopic(kmsg.ACLOperationDescribe, topic) {
+	if !c.mayOnCluster(kmsg.ACLOperationClusterAction) && c.needOnTopic(kmsg.ACLOperationDescribe, topic) != nil {
 		return replica.NoEpochEnd, kafka.TopicAuthorizationFailed
 	}
 	partition, err := c.Replicas.Partition(topicPartition(topic, asked.Partition))

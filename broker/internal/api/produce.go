@@ -102,7 +102,7 @@ func (r *produceReply) appendTopic(topic *kmsg.ProduceRequestTopic, answer *kmsg
 
 func (r *produceReply) checkTopic(topic string) error {
 	switch {
-	case !r.mayOnTopic(kmsg.ACLOperationWrite, topic):
+	case r.needOnTopic(kmsg.ACLOperationWrite, topic) != nil:
 		return kafka.TopicAuthorizationFailed
 	case r.acks < replica.AcksAll || r.acks > replica.AcksLeader:
 		return kafka.InvalidRequiredAcks

@@ -44,6 +44,9 @@ func (r readyReply) Poll(now time.Time, out *network.Output) (time.Time, error) 
 func (readyReply) Abandon() {}
 
 func (c call) respond(now time.Time, out *network.Output, response kmsg.Response) (err error) {
+	if throttled, ok := response.(kmsg.SetThrottleResponse); ok {
+		throttled.SetThrottle(c.throttleMillis(now))
+	}
 	out.Bytes, err = c.header.AppendResponse(out.Bytes, response)
 	c.served(now)
 	return err

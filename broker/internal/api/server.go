@@ -21,6 +21,7 @@ import (
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/network"
+	"klamm/broker/internal/quota"
 	"klamm/broker/internal/replica"
 	"klamm/broker/internal/txn"
 	"klamm/config"
@@ -83,6 +84,7 @@ func servedAPIs() []api {
 		alterReplicaLogDirsAPI, describeLogDirsAPI, createPartitionsAPI, electLeadersAPI,
 		incrementalAlterConfigsAPI, alterPartitionReassignmentsAPI, listPartitionReassignmentsAPI,
 		alterPartitionAPI, describeClusterAPI, allocateProducerIDsAPI,
+		describeACLsAPI, createACLsAPI, deleteACLsAPI, describeClientQuotasAPI, alterClientQuotasAPI,
 	}
 }
 
@@ -113,6 +115,7 @@ func NewServer(parts Parts) *Server {
 // session is one connection.
 type session struct {
 	*Server
+	throttle
 	client     Client
 	waiter     *replica.Waiter
 	connection kafka.Connection
@@ -131,7 +134,7 @@ type session struct {
 func (s *Server) Open(peer network.Peer, wake chan<- struct{}) network.Session {
 	opened := &session{Server: s, client: Client{Peer: peer, Principal: Anonymous}, waiter: replica.NewWaiter(wake)}
 	opened.connection = kafka.Connection(s.connections.Add(1))
-	opened.mayRead = func(topic string) bool { return opened.mayOnTopic(kmsg.ACLOperationRead, topic) }
+	opened.mayRead = func(topic string) bool { return opened.needOnTopic(kmsg.ACLOperationRead, topic) == nil }
 	return opened
 }
 
@@ -188,9 +191,15 @@ func (c call) dispatch(a *api, rest []byte) (network.Reply, error) {
 	if _, err := a.shape.Check(c.header, body); err != nil {
 		return nil, err
 	}
-	if err := c.Gate.Admit(c.ctx, &c.client, c.header, len(body)); err != nil {
-		return nil, err
+	c.client.asking, c.waited = a.key, 0
+	c.own = c.Gate.Quotas.Meter(c.arrived, c.own, string(c.client.Principal), c.client.ID)
+	if c.meter = c.own; c.meter == nil {
+		return a.serve(c, body)
 	}
+	if a.key == kmsg.Produce {
+		c.charge(c.arrived, quota.Produce, float64(len(rest)))
+	}
+	defer c.chargeTime(c.arrived)
 	return a.serve(c, body)
 }
 

@@ -33,6 +33,8 @@ func fill(value reflect.Value) {
 		value.SetString("text!")
 	case reflect.Bool:
 		value.SetBool(true)
+	case reflect.Float64:
+		value.SetFloat(0x71)
 	case reflect.Uint8:
 		value.SetUint(0x71)
 	default:

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/network"
@@ -61,6 +63,7 @@ func toController[Response kmsg.Response](operation kmsg.ACLOperation, errorCode
 			*errorCode(refusal.(Response)) = code(err)
 			return readyReply{c, refusal}, nil
 		}
+		defer c.idle(time.Now())
 		response, err := c.Controller.Handle(c.ctx, request)
 		return readyReply{c, response}, err
 	})

@@ -43,7 +43,7 @@ func writeTxnMarkers(c call, request *kmsg.WriteTxnMarkersRequest) (network.Repl
 	// The request has no timeout, and its sender gives up after request.timeout.ms.
 	r := &markersReply{call: c, deadline: c.arrived.Add(c.Config().RequestTimeout / 2)}
 	r.response.Version = request.Version
-	allowed := c.mayOnCluster(kmsg.ACLOperationAlter) || c.mayOnCluster(kmsg.ACLOperationClusterAction)
+	allowed := c.mayOnCluster(kmsg.ACLOperationClusterAction) || c.needOnCluster(kmsg.ACLOperationAlter) == nil
 	for _, marker := range request.Markers {
 		answer := kmsg.WriteTxnMarkersResponseMarker{ProducerID: marker.ProducerID}
 		for _, topic := range marker.Topics {

@@ -7,6 +7,7 @@
 package member
 
 import (
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -34,18 +35,18 @@ type Member struct {
 	logger    *zap.Logger
 	wake      chan struct{}
 
-	store                      atomic.Pointer[zkstore.Store]
-	epoch                      atomic.Int64
-	noticesPosted, diskUnheard atomic.Bool
+	store       atomic.Pointer[zkstore.Store]
+	epoch       atomic.Int64
+	diskUnheard atomic.Bool
 
-	self                 kafka.Broker
-	watching, registered bool
-	purgeAt              time.Time
-	lastFailure          string
+	self        kafka.Broker
+	mirrors     []*keptMirror
+	registered  bool
+	purgeAt     time.Time
+	lastFailure string
 }
 
-// New returns a member that has a session but has not registered. The caller
-// has loaded the settings in that session, or will before it calls Step.
+// New returns a member that has a session but has not registered.
 func New(store *zkstore.Store, clusterID string, live *settings.Live, cluster *metadata.Cache, logger *zap.Logger) *Member {
 	m := &Member{clusterID: clusterID, settings: live, cluster: cluster, logger: logger, wake: make(chan struct{}, 1)}
 	m.epoch.Store(int64(kafka.NoBrokerEpoch))
@@ -96,7 +97,10 @@ func (m *Member) register(now time.Time) error {
 // Attach replaces a session that has expired.
 func (m *Member) Attach(store *zkstore.Store) {
 	m.store.Store(store)
-	m.watching, m.registered = false, false
+	m.registered = false
+	for _, mirror := range m.mirrors {
+		mirror.watching = false
+	}
 }
 
 // Registered reports whether the broker is registered in the latest session.
@@ -123,32 +127,31 @@ func (m *Member) step(now time.Time) error {
 			return err
 		}
 	}
-	if !m.watching {
-		if _, err := store.WatchConfigChanges(func() { m.mark(&m.noticesPosted) }); err != nil {
-			return err
-		}
-		m.watching = true
-		m.noticesPosted.Store(true)
-	}
 	if err := ifMarked(&m.diskUnheard, func() error { return store.ReportLogDirFailure(m.self.ID) }); err != nil {
 		return err
 	}
-	if err := ifMarked(&m.noticesPosted, func() error { return m.settings.Follow(store) }); err != nil {
-		return err
+	var failures error // One mirror's failure must not leave another stale.
+	for _, mirror := range m.mirrors {
+		failures = errors.Join(failures, m.follow(store, mirror))
+	}
+	if failures != nil {
+		return failures
 	}
 	if now.Before(m.purgeAt) {
 		return nil
 	}
 	m.purgeAt = now.Add(noticeLifetime / 3)
-	return store.PurgeConfigChanges(now.Add(-noticeLifetime))
+	return errors.Join(store.PurgeConfigChanges(now.Add(-noticeLifetime)), store.PurgeACLChanges(now.Add(-noticeLifetime)))
 }
 
 func (m *Member) rejoin(now time.Time) error {
 	if err := checkCluster(m.Store(), m.settings.Broker(), m.clusterID); err != nil {
 		return err
 	}
-	if err := m.settings.Load(m.Store()); err != nil {
-		return err
+	for _, mirror := range m.mirrors {
+		if err := mirror.Load(m.Store()); err != nil {
+			return err
+		}
 	}
 	// Only live brokers are told of a deletion, so this one may have missed some.
 	topics, err := m.Store().TopicNames()

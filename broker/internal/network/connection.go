@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"klamm/internal/wakeup"
 )
 
 // connection is the loop that reads one client's requests.
@@ -57,6 +59,9 @@ func (c *connection) serveNext(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	if err := c.sitOutPause(ctx); err != nil {
+		return err
+	}
 	if memory := c.server.requestMemory; memory != nil && length > idleBufferSize {
 		share := min(int64(length), c.server.options.MaxQueuedBytes)
 		if err := memory.Acquire(ctx, share); err != nil {
@@ -78,12 +83,29 @@ func (c *connection) serveNext(ctx context.Context) error {
 	if err := c.replies.shrinkTo(mayBePending); err != nil {
 		return err
 	}
+	if err := c.sitOutPause(ctx); err != nil { // One of those replies may have earned another.
+		return err
+	}
 	reply, err := c.session.Serve(ctx, time.Now(), frame)
 	if err != nil {
 		return err
 	}
 	// While more requests are at hand, replies wait to share a write.
 	return c.replies.add(reply, !c.frames.Buffered())
+}
+
+// sitOutPause keeps a client that is over its quota waiting. The replies that it
+// has earned are sent first, since they tell it why.
+func (c *connection) sitOutPause(ctx context.Context) error {
+	until := c.session.PausedUntil()
+	if until.IsZero() || !time.Now().Before(until) {
+		return nil
+	}
+	if err := c.replies.shrinkTo(0); err != nil {
+		return err
+	}
+	wakeup.Wait(ctx, nil, until)
+	return ctx.Err()
 }
 
 // isHangUp tells the ordinary ends of a connection from those worth a log line.

@@ -34,6 +34,9 @@ type Session interface {
 	// Pipelines reports whether the request may start while earlier ones of
 	// its sort await their replies. Any other waits until all have been sent.
 	Pipelines(frame []byte) bool
+	// PausedUntil returns the time before which no more may be read or served,
+	// or the zero time.
+	PausedUntil() time.Time
 	// Serve carries out a request. The frame is valid only during the call. An
 	// error closes the connection, after the replies before it.
 	Serve(ctx context.Context, now time.Time, frame []byte) (Reply, error)

@@ -7,17 +7,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"time"
 
 	"klamm/broker/internal/admin"
 	"klamm/broker/internal/api"
+	"klamm/broker/internal/auth"
 	"klamm/broker/internal/coordinator"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/member"
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/peer"
+	"klamm/broker/internal/quota"
 	"klamm/broker/internal/replica"
 	"klamm/broker/internal/settings"
 	"klamm/broker/internal/txn"
@@ -59,6 +62,8 @@ type Controller interface {
 // Node is a broker at rest.
 type Node struct {
 	Settings     *settings.Live
+	Authorizer   *auth.Authorizer // Nil without ACLs.
+	Quotas       *quota.Quotas
 	Member       *member.Member
 	Logs         *logstore.Store
 	Cluster      *metadata.Cache
@@ -80,7 +85,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	n.Member = member.New(options.Store, options.Identity.ClusterID, n.Settings, n.Cluster, loggers.Logger("zookeeper"))
 	var seed [32]byte
 	_, err := io.ReadFull(options.Random, seed[:])
-	if err = errors.Join(err, n.Settings.Load(options.Store)); err != nil {
+	if err = errors.Join(err, n.Member.Keep(n.Settings), n.loadAccess()); err != nil {
 		return nil, errors.Join(err, options.Dirs.Unlock())
 	}
 	if n.Logs, err = options.Dirs.Open(ctx, n.logOptions()); err != nil {
@@ -101,8 +106,21 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	n.openCoordinators()
 	n.Admin = admin.New(&admin.Admin{
 		Self: self, Store: n.Member.Store, Settings: n.Settings, Cluster: n.Cluster, Random: options.Random,
+		Authorizer: n.Authorizer, Quotas: n.Quotas,
 	})
 	return n, nil
+}
+
+// loadAccess reads the ACLs and quotas. Nothing listens until it has.
+func (n *Node) loadAccess() error {
+	n.Quotas = quota.New(n.options.Config.Quotas, n.options.Logging.Logger("quota"))
+	n.Authorizer = auth.New(n.options.Config.Authorization, n.options.Logging.Logger("authorizer"))
+	if n.Authorizer != nil {
+		if err := n.Member.Keep(n.Authorizer); err != nil {
+			return fmt.Errorf("reading the ACLs: %w", err)
+		}
+	}
+	return n.Member.Keep(n.Quotas)
 }
 
 // ControllerOptions are those for this broker's candidate for controller.
@@ -145,10 +163,13 @@ func (n *Node) knownTopicID(name string) kafka.TopicID {
 func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Server {
 	n.controller = candidate
 	return api.NewServer(api.Parts{
-		Self:         n.options.Identity.BrokerID,
-		ClusterID:    n.options.Identity.ClusterID,
-		Config:       n.Settings.Broker,
-		Gate:         api.OpenGate{Logger: n.options.Logging.Logger("request")},
+		Self:      n.options.Identity.BrokerID,
+		ClusterID: n.options.Identity.ClusterID,
+		Config:    n.Settings.Broker,
+		Gate: api.Gate{
+			Authorizer: n.Authorizer, Quotas: n.Quotas,
+			Audit: n.options.Logging.Logger("authorizer"), Requests: n.options.Logging.Logger("request"),
+		},
 		Cluster:      n.Cluster,
 		Replicas:     n.Replicas,
 		Logs:         n.Logs,

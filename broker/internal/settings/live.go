@@ -100,6 +100,12 @@ func (l *Live) Load(store *zkstore.Store) error {
 	return nil
 }
 
+// Watch has changed called when Follow has work.
+func (l *Live) Watch(store *zkstore.Store, changed func()) error {
+	_, err := store.WatchConfigChanges(changed)
+	return err
+}
+
 // Follow reads the layers that new notices name.
 func (l *Live) Follow(store *zkstore.Store) error {
 	l.reading.Lock()
