@@ -212,10 +212,8 @@ func (l *Log) write(batches []byte, h *record.Header, settings *config.Topic, no
 		}
 	}
 	active := l.active()
-	if active.Size == 0 && settings.Preallocate {
-		if err := active.Data.Preallocate(int64(settings.SegmentBytes)); err != nil {
-			return l.failed(err)
-		}
+	if err := active.Reserve(len(batches), settings); err != nil {
+		return l.failed(err)
 	}
 	if err := active.Write(batches); err != nil {
 		return l.failed(err)
@@ -258,7 +256,7 @@ func (l *Log) roll(base kafka.Offset, now time.Time) error {
 
 // seal writes what belongs to a segment that takes no more batches.
 func (l *Log) seal(s *segment.Segment, next kafka.Offset) error {
-	if l.Settings().Preallocate {
+	if l.Settings().Preallocate || s.HasReserve() {
 		if err := s.TrimData(); err != nil {
 			return err
 		}

@@ -190,6 +190,13 @@ func (n *node) sync() {
 	n.writes, n.edits = nil, nil
 }
 
+func (n *node) syncTree() {
+	n.sync()
+	for _, child := range n.names {
+		child.syncTree()
+	}
+}
+
 func (n *node) size() int64 {
 	size := int64(len(n.data))
 	for _, child := range n.names {
@@ -364,6 +371,14 @@ func (m *Mem) Remove(path string) error {
 func (m *Mem) SyncDir(dir string) error {
 	return m.at(Op{"sync", dir, true}, func(n *node) error {
 		n.sync()
+		return nil
+	})
+}
+
+// SyncAll implements FS.
+func (m *Mem) SyncAll(dir string) error {
+	return m.at(Op{"sync", dir, true}, func(n *node) error {
+		n.syncTree()
 		return nil
 	})
 }

@@ -1,6 +1,20 @@
 package vfs
 
-import "golang.org/x/sys/unix"
+import (
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// SyncAll implements FS.
+func (o OS) SyncAll(dir string) error {
+	return use(o, dir, ReadOnly, func(f File) error {
+		if err := unix.Syncfs(f.(*osFile).fd); err != nil {
+			return &fs.PathError{Op: "sync", Path: dir, Err: err}
+		}
+		return nil
+	})
+}
 
 func (f *osFile) Preallocate(size int64) {
 	// It is a hint: a disk that cannot take it still takes writes.

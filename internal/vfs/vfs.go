@@ -24,6 +24,8 @@ type FS interface {
 	// Remove removes a file or a whole tree. A missing one is no error.
 	Remove(path string) error
 	SyncDir(dir string) error
+	// SyncAll syncs every file and name under dir, and perhaps others.
+	SyncAll(dir string) error
 	SetModTime(path string, t time.Time) error
 	// Lock takes the lock that Java's FileChannel.tryLock takes, creating the
 	// file if need be. It gives ErrLocked if this process or another holds it.
@@ -109,10 +111,13 @@ func WriteFile(fsys FS, path string, content []byte) error {
 // SyncFile syncs a file that is not open.
 func SyncFile(fsys FS, path string) error { return use(fsys, path, ReadWrite, File.Sync) }
 
+// Temporary ends the name of a file that is to replace another.
+const Temporary = ".tmp"
+
 // Replace gives a file new content, so that a crash leaves the old or the new.
 // The new is certain only once the directory is synced.
 func Replace(fsys FS, path string, content []byte) error {
-	temporary := path + ".tmp"
+	temporary := path + Temporary
 	err := use(fsys, temporary, Create, func(f File) error {
 		if _, err := f.WriteAt(content, 0); err != nil {
 			return err

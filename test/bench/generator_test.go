@@ -212,7 +212,7 @@ func (t topic) requireStored(b *testing.B, want int64) {
 // fetchBytes is how much a fetch asks for.
 const fetchBytes = 1 << 20
 
-// reader fetches one partition as a consumer does.
+// reader fetches one partition as a consumer does, in a session.
 type reader struct {
 	*conn
 	request *kmsg.FetchRequest
@@ -222,7 +222,7 @@ type reader struct {
 func (t topic) newReader(partition int32, from int64) (*reader, error) {
 	c, err := dial(t.leader(partition))
 	r := &reader{conn: c, request: kmsg.NewPtrFetchRequest()}
-	r.request.Version, r.request.MinBytes, r.request.MaxWaitMillis = 12, 1, 30_000
+	r.request.Version, r.request.MinBytes, r.request.MaxWaitMillis, r.request.SessionEpoch = 12, 1, 30_000, 0
 	r.request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, Partitions: []kmsg.FetchRequestTopicPartition{kmsg.NewFetchRequestTopicPartition()}}}
 	r.asked = &r.request.Topics[0].Partitions[0]
 	r.asked.Partition, r.asked.FetchOffset, r.asked.PartitionMaxBytes = partition, from, fetchBytes
@@ -235,7 +235,14 @@ func (r *reader) fetch(visit func(*record.Header)) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	result := response.(*kmsg.FetchResponse).Topics[0].Partitions[0]
+	fetched := response.(*kmsg.FetchResponse)
+	if r.request.SessionID = fetched.SessionID; fetched.SessionID != 0 {
+		r.request.SessionEpoch++
+	}
+	if len(fetched.Topics) == 0 {
+		return 0, fmt.Errorf("an empty response: %w", kafka.ErrorCode(fetched.ErrorCode))
+	}
+	result := fetched.Topics[0].Partitions[0]
 	var header record.Header
 	batches := result.RecordBatches
 	for _, err := record.Next(batches, &header); err == nil && int64(header.First) == r.asked.FetchOffset; _, err = record.Next(batches, &header) {

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"klamm/test/harness"
 	"klamm/test/harness/zktest"
@@ -72,7 +74,8 @@ func newSide(b *testing.B, zooKeeper *zktest.Server, kind harness.Kind, brokers 
 		"offsets.topic.replication.factor": replicas, "offsets.topic.num.partitions": "8",
 		"transaction.state.log.replication.factor": replicas, "transaction.state.log.num.partitions": "8",
 		"transaction.state.log.min.isr": "1",
-		"socket.receive.buffer.bytes":   "-1", // Klamm's default, which helps Kafka too.
+		// Klamm's defaults, which help Kafka too.
+		"socket.receive.buffer.bytes": "-1", "socket.send.buffer.bytes": "-1",
 	}
 	maps.Copy(s.Settings, settings)
 	for range brokers {
@@ -93,7 +96,14 @@ func (s *side) start(b *testing.B) *side {
 func (s *side) discard(b *testing.B) {
 	for _, broker := range s.Brokers {
 		broker.Kill()
-		require.NoError(b, os.RemoveAll(broker.Dir))
+		folders, err := filepath.Glob(filepath.Join(broker.Dir, "*"))
+		require.NoError(b, err)
+		var removals errgroup.Group
+		removals.SetLimit(32) // Each waits for the disk.
+		for _, folder := range folders {
+			removals.Go(func() error { return os.RemoveAll(folder) })
+		}
+		require.NoError(b, removals.Wait())
 	}
 }
 

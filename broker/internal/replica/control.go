@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -35,6 +36,11 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 	orders := Orders{manager: m, table: &tableEdit{partitions: *m.partitions.Load()}}
 	apply(orders)
 	m.partitions.Store(&orders.table.partitions)
+	// Woken any sooner, a fetcher would go off with the first few partitions, and
+	// the rest would wait for that fetch to return.
+	for _, leader := range slices.Sorted(maps.Keys(m.fetchers)) {
+		wakeup.Signal(m.fetchers[leader].wake)
+	}
 	m.options.RolesChanged()
 	return nil
 }

@@ -78,9 +78,8 @@ func (f *Fetcher) drop(p *Partition) { f.order(followOrder{partition: p, stop: t
 
 func (f *Fetcher) order(order followOrder) {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.orders = append(f.orders, order)
-	f.mu.Unlock()
-	wakeup.Signal(f.wake)
 }
 
 // Wake implements peer.Caller.

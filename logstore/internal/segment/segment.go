@@ -31,7 +31,8 @@ type Segment struct {
 	abortFile      *disk.File
 	aborts         []logfile.Abort
 	abortsWritten  int
-	cuts           int // How often bytes were cut off.
+	cuts           int   // How often bytes were cut off.
+	reserved       int64 // Up to where the file was given disk blocks in advance.
 
 	// A segment that was only found on disk knows none of the following, until a
 	// cut is applied to it.
@@ -104,6 +105,33 @@ func (s *Segment) IndexRoom(settings *config.Topic) int {
 	return min(size/logfile.OffsetEntrySize-s.offsets.count(), size/logfile.TimeEntrySize-1-s.times.count())
 }
 
+// Large writes cost the kernel a quarter less if their blocks are allocated
+// beforehand, many at a time. The reserve is a small share of what a segment holds.
+const (
+	largeWrite   = 64 << 10
+	reserveShare = 4
+	maxReserve   = 16 << 20
+)
+
+// Reserve prepares the file for a write of so many bytes.
+func (s *Segment) Reserve(size int, settings *config.Topic) error {
+	end, limit := s.Size+int64(size), int64(settings.SegmentBytes)
+	switch {
+	case end <= s.reserved:
+		return nil
+	case settings.Preallocate:
+		s.reserved = max(end, limit)
+	case size >= largeWrite && s.Size/reserveShare > int64(size):
+		s.reserved = max(end, min(end+min(s.Size/reserveShare, maxReserve), limit))
+	default:
+		return nil
+	}
+	return s.Data.Preallocate(s.reserved)
+}
+
+// HasReserve reports whether TrimData would free disk blocks that Reserve took.
+func (s *Segment) HasReserve() bool { return s.reserved > s.Size }
+
 // Write puts batches at the end of the file, or leaves the file as it was. Track
 // must follow for each.
 func (s *Segment) Write(batches []byte) error {
@@ -120,7 +148,10 @@ func (s *Segment) Write(batches []byte) error {
 }
 
 // TrimData drops the bytes after the last batch, and any preallocated space.
-func (s *Segment) TrimData() error { return s.Data.Truncate(s.Size) }
+func (s *Segment) TrimData() error {
+	s.reserved = 0
+	return s.Data.Truncate(s.Size)
+}
 
 // Track takes in the batch that lies at the position Size.
 func (s *Segment) Track(h *record.Header, settings *config.Topic) {

@@ -1,0 +1,152 @@
+package logstore
+
+import (
+	"errors"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+
+	"klamm/internal/logfile"
+	"klamm/internal/vfs"
+)
+
+const (
+	// parallelSyncs is high because a journal commits syncs that wait together as one.
+	parallelSyncs = 32
+	// From manyLogs on, it pays to sync the whole file system, other programs' files included.
+	manyLogs = 200
+)
+
+// cleanShutdownMarker is what Kafka writes in ZooKeeper mode.
+const cleanShutdownMarker = `{"version":0,"brokerEpoch":-1}`
+
+// Close flushes every log and marks the directories as stopped cleanly, so that
+// neither Klamm nor Kafka recovers them. Run must have returned.
+func (s *Store) Close() error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.cleaner.abandon()
+	var errs []error
+	for _, dir := range s.online() {
+		if logs := dir.allLogs(); len(logs) >= manyLogs {
+			// After a want of space, each log has another try below.
+			_ = dir.failed(dir.flushTogether(logs))
+		}
+		var unfinished atomic.Bool
+		s.forEach(dir.allLogs(), parallelSyncs, func(l *Log) {
+			if !l.shutDown() {
+				unfinished.Store(true)
+			}
+		})
+		err := dir.save(allCheckpoints...)
+		if err == nil && !unfinished.Load() {
+			err = vfs.ReplaceDurably(dir.disk, filepath.Join(dir.path, logfile.CleanShutdown), []byte(cleanShutdownMarker))
+		}
+		errs = append(errs, dir.about(err))
+	}
+	return errors.Join(append(errs, s.release())...)
+}
+
+// flushTogether flushes whole logs with two syncs of the file system, where one
+// by one they take eight each.
+func (d *directory) flushTogether(logs []*Log) error {
+	plans := make(map[*Log]*syncPlan, len(logs))
+	for _, l := range logs {
+		l.work.Lock()
+		defer l.work.Unlock()
+		plans[l] = new(syncPlan)
+	}
+	var failure atomic.Pointer[error]
+	inEach := func(parallelism int, do func(*Log, *syncPlan) error) func() error {
+		return func() error {
+			d.store.forEach(logs, parallelism, func(l *Log) {
+				if err := do(l, plans[l]); err != nil {
+					failure.CompareAndSwap(nil, &err)
+				}
+			})
+			if err := failure.Load(); err != nil {
+				return *err
+			}
+			return nil
+		}
+	}
+	syncAll := func() error { return d.disk.SyncAll(d.path) }
+	var err error
+	for _, stage := range []func() error{
+		inEach(runtime.GOMAXPROCS(0), (*Log).stageFlush),
+		func() error { return d.save(startOffsets) }, // The new epochs reach back no further.
+		syncAll,
+		inEach(parallelSyncs, (*Log).commitFlush),
+		syncAll,
+	} {
+		if err = stage(); err != nil {
+			break
+		}
+	}
+	for _, l := range logs {
+		if plans[l].flushes {
+			_ = l.finishSync(*plans[l], err)
+		}
+	}
+	return err
+}
+
+// stageFlush writes all that a flush would, without syncing or replacing anything.
+func (l *Log) stageFlush(plan *syncPlan) (err error) {
+	if *plan, err = l.planFlush(wholeLog); err != nil || plan.epochs == nil {
+		return err
+	}
+	return vfs.WriteFile(l.folder, l.folder.Path(logfile.LeaderEpochs+vfs.Temporary), plan.epochs)
+}
+
+func (l *Log) commitFlush(plan *syncPlan) error {
+	// These have nothing left to write, but before Linux 5.8 only a file's own
+	// sync reports that its pages were lost.
+	for _, s := range plan.segments {
+		if err := s.Data.Sync(); err != nil {
+			return err
+		}
+	}
+	if plan.epochs == nil {
+		return nil
+	}
+	path := l.folder.Path(logfile.LeaderEpochs)
+	return l.folder.Rename(path+vfs.Temporary, path)
+}
+
+// shutDown closes the log, and reports whether all of it is flushed and sound.
+func (l *Log) shutDown() bool {
+	l.work.Lock()
+	defer l.work.Unlock()
+	// Only the folder of an unfinished move stays, so that it starts again. Kafka
+	// would take a half-made copy after a clean stop for a whole log.
+	if m := l.move; m != nil {
+		for _, c := range m.copies {
+			_ = m.dir.failed(c.Target.Remove())
+		}
+	}
+	err := l.flush(wholeLog)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.close()
+	return err == nil && l.recoveryPoint == l.end && !l.blocked()
+}
+
+// release closes all files and gives up the locks, without writing.
+func (s *Store) release() error {
+	for _, l := range s.Logs() {
+		l.work.Lock()
+		l.mu.Lock()
+		l.close()
+		l.mu.Unlock()
+		l.work.Unlock()
+	}
+	for _, dir := range s.online() {
+		_ = dir.disk.Remove(filepath.Join(dir.path, logfile.Lock)) // A leftover is harmless.
+	}
+	return s.locks.Unlock()
+}
