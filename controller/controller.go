@@ -125,6 +125,7 @@ func (l *loop) dispatch(ctx context.Context) {
 			delete(l.links, id)
 		}
 	}
+	shared := broadcasts{}
 	for _, message := range l.machine.Outbox() {
 		if !l.machine.Wants(message) {
 			continue
@@ -132,7 +133,7 @@ func (l *loop) dispatch(ctx context.Context) {
 		if l.links[message.To] == nil {
 			l.links[message.To] = l.openLink(ctx, message)
 		}
-		l.links[message.To].queue <- message
+		l.links[message.To].queue <- parcel{message, shared.of(message.Request)}
 	}
 }
 

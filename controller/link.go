@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/controller/internal/cluster"
+	"klamm/internal/wire"
 )
 
 const (
@@ -33,9 +34,38 @@ type Conn interface {
 // link delivers the messages for one registration of a broker, in one term: in
 // order, one at a time, and again and again until each is answered.
 type link struct {
-	first  Message      // Stands for them all in Machine.Wants.
-	queue  chan Message // Never full, as the machine holds back first.
+	first  Message     // Stands for them all in Machine.Wants.
+	queue  chan parcel // Never full, as the machine holds back first.
 	cancel context.CancelFunc
+}
+
+// parcel is a message with its request in the form that is sent.
+type parcel struct {
+	Message
+	outgoing kmsg.Request
+}
+
+// broadcasts finds the large requests that say the same, by the slices that they share.
+type broadcasts map[*kmsg.UpdateMetadataRequestTopicState]*wire.Broadcast
+
+func (b broadcasts) of(request kmsg.Request) kmsg.Request {
+	const manyPartitions = 1000
+	update, ok := request.(*kmsg.UpdateMetadataRequest)
+	if !ok {
+		return request
+	}
+	partitions := 0
+	for _, topic := range update.TopicStates {
+		partitions += len(topic.PartitionStates)
+	}
+	if partitions < manyPartitions {
+		return request
+	}
+	key := &update.TopicStates[0]
+	if b[key] == nil {
+		b[key] = new(wire.Broadcast)
+	}
+	return b[key].To(update)
 }
 
 type reply struct {
@@ -45,7 +75,7 @@ type reply struct {
 
 func (l *loop) openLink(ctx context.Context, first Message) *link {
 	ctx, cancel := context.WithCancel(ctx)
-	opened := &link{first: first, queue: make(chan Message, cluster.MaxUnanswered), cancel: cancel}
+	opened := &link{first: first, queue: make(chan parcel, cluster.MaxUnanswered), cancel: cancel}
 	l.senders.Go(func() {
 		conn := l.dial(first.To, first.Endpoint)
 		defer func() { _ = conn.Close() }() // Nothing is waiting to be written.
@@ -53,9 +83,9 @@ func (l *loop) openLink(ctx context.Context, first Message) *link {
 			select {
 			case <-ctx.Done():
 				return
-			case message := <-opened.queue:
+			case next := <-opened.queue:
 				select {
-				case l.replies <- reply{message, l.deliver(ctx, conn, message)}:
+				case l.replies <- reply{next.Message, l.deliver(ctx, conn, next)}:
 				case <-ctx.Done():
 					return
 				}
@@ -66,11 +96,11 @@ func (l *loop) openLink(ctx context.Context, first Message) *link {
 }
 
 // deliver returns nil if it gave up.
-func (l *loop) deliver(ctx context.Context, conn Conn, message Message) kmsg.Response {
+func (l *loop) deliver(ctx context.Context, conn Conn, message parcel) kmsg.Response {
 	_, optional := message.Request.(*kmsg.AlterReplicaLogDirsRequest)
 	for attempt, delay := 1, minResendDelay; ; attempt, delay = attempt+1, min(2*delay, maxResendDelay) {
 		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
-		response, err := conn.Do(bounded, message.Request)
+		response, err := conn.Do(bounded, message.outgoing)
 		cancel()
 		if err == nil {
 			return response

@@ -18,6 +18,9 @@ import (
 	"klamm/internal/wire"
 )
 
+// maxKeptBuffer is the most that a connection keeps for encoding its next request.
+const maxKeptBuffer = 128 << 10
+
 // Options configure a Conn.
 type Options struct {
 	ClientID string
@@ -69,13 +72,20 @@ func (c *Conn) exchange(ctx context.Context, address string, request kmsg.Reques
 		return nil, err
 	}
 	c.correlationID++
-	if c.encoded, err = wire.AppendRequest(c.encoded[:0], request, c.correlationID, c.options.ClientID); err != nil {
+	start, rest, err := wire.SplitRequest(c.encoded[:0], request, c.correlationID, c.options.ClientID)
+	if err != nil {
 		return nil, err
+	}
+	if cap(start) <= maxKeptBuffer {
+		c.encoded = start
 	}
 	if err := c.socket.SetDeadline(time.Now().Add(c.options.Timeout)); err != nil {
 		return nil, err
 	}
-	if _, err := c.socket.Write(c.encoded); err != nil {
+	if _, err = c.socket.Write(start); err == nil && rest != nil {
+		_, err = c.socket.Write(rest)
+	}
+	if err != nil {
 		return nil, err
 	}
 	frame, err := c.frames.Next()
