@@ -21,6 +21,7 @@ var ErrBadLength = errors.New("impossible frame length")
 // frame's length only as far as the sender has backed it with bytes.
 type FrameReader struct {
 	source   io.Reader
+	lowWater lowWater
 	maxFrame int
 
 	buffer     []byte // idle[:] or *borrowed.
@@ -32,7 +33,7 @@ type FrameReader struct {
 
 // NewFrameReader reads frames of at most maxFrame bytes from source.
 func NewFrameReader(source io.Reader, maxFrame int) *FrameReader {
-	r := &FrameReader{source: source, maxFrame: maxFrame}
+	r := &FrameReader{source: source, lowWater: lowWaterOf(source), maxFrame: maxFrame}
 	r.buffer = r.idle[:]
 	return r
 }
@@ -85,6 +86,9 @@ func (r *FrameReader) fill(size int) error {
 		r.makeRoom(size)
 		// Reading far past a large frame would leave much of the next to move.
 		limit := min(len(r.buffer), max(r.start+size, smallestPooled))
+		if err := r.lowWater.expect(size - (r.end - r.start)); err != nil {
+			return err
+		}
 		n, err := r.source.Read(r.buffer[r.end:limit])
 		r.end += n
 		if err != nil && r.end-r.start < size {

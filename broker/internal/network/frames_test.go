@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"io"
 	"math/rand/v2"
+	"net"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -61,5 +63,35 @@ func TestImpossibleLengthsAreRefused(t *testing.T) {
 	for _, start := range []string{"\xff\xff\xff\xff", "GET / HTTP/1.1", "\x00\x00\x04\x01"} {
 		_, err := NewFrameReader(bytes.NewReader([]byte(start)), 1024).Next()
 		require.ErrorIs(t, err, ErrBadLength)
+	}
+}
+
+// Each frame is answered before the next is sent, so a reader that waited for
+// more than a frame has would hang.
+func TestLargeAndSmallFramesAlternateOnASocket(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, listener.Close()) }()
+	for _, receiveBuffer := range []int{0, 102400} {
+		sender, err := net.Dial("tcp", listener.Addr().String())
+		require.NoError(t, err)
+		receiver, err := listener.Accept()
+		require.NoError(t, err)
+		sizeBuffers(receiver.(*net.TCPConn), 0, receiveBuffer)
+		require.NoError(t, receiver.SetDeadline(time.Now().Add(time.Minute)))
+		reader := NewFrameReader(receiver, 8<<20)
+		for _, size := range []int{lowWaterFrom + 5000, 1, 3 << 20, 0, lowWaterFrom, 600 << 10, 100} {
+			sent := make(chan error)
+			go func() {
+				_, err := sender.Write(framed(make([]byte, size)))
+				sent <- err
+			}()
+			frame, err := reader.Next()
+			require.NoError(t, err)
+			require.Len(t, frame, size)
+			require.NoError(t, <-sent)
+		}
+		require.NoError(t, receiver.Close())
+		require.NoError(t, sender.Close())
 	}
 }
