@@ -43,7 +43,7 @@ func (r faultRig) heal(t *testing.T) {
 	t.Helper()
 	r.AwaitBrokers(t)
 	for topic := range r.loads {
-		restoreLeaders(t, r.Cluster, topic)
+		r.RestoreLeaders(t, topic)
 	}
 	r.awaitProgress(t)
 }
@@ -78,13 +78,13 @@ func (r faultRig) swap(t *testing.T, b *harness.Broker, next harness.Kind) {
 
 // freeze pauses b until its session has expired, and sees it register anew.
 func (r faultRig) freeze(t *testing.T, b *harness.Broker) {
-	z, path := openZnodes(t, r.Cluster), fmt.Sprint("/brokers/ids/", b.ID)
-	before := z.await(t, path, &struct{}{})
+	z, path := r.Znodes(t), fmt.Sprint("/brokers/ids/", b.ID)
+	before := z.Await(t, path, &struct{}{})
 	b.Pause(t)
 	r.AwaitGone(t, b)
 	r.awaitProgress(t)
 	b.Resume(t)
-	require.NotEqual(t, before.EphemeralOwner, z.await(t, path, &struct{}{}).EphemeralOwner)
+	require.NotEqual(t, before.EphemeralOwner, z.Await(t, path, &struct{}{}).EphemeralOwner)
 }
 
 type fault struct {
@@ -98,10 +98,10 @@ var faults = []fault{
 	{"pause a leader", func(t *testing.T, r faultRig) { r.freeze(t, r.bystander(t)) }},
 	{"pause the controller", func(t *testing.T, r faultRig) { r.freeze(t, r.Controller(t)) }},
 	{"delete the controller's znode", func(t *testing.T, r faultRig) {
-		z := openZnodes(t, r.Cluster)
-		_, before := z.controller(t)
-		require.NoError(t, z.Delete(z.chroot+"/controller", -1))
-		_, after := z.controller(t)
+		z := r.Znodes(t)
+		_, before := z.Controller(t)
+		require.NoError(t, z.Delete(z.Chroot+"/controller", -1))
+		_, after := z.Controller(t)
 		require.Greater(t, after, before)
 	}},
 	{"restart ZooKeeper", func(t *testing.T, r faultRig) {

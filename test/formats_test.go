@@ -78,7 +78,8 @@ func liveALittle(t *testing.T, c *harness.Cluster, kind harness.Kind, base time.
 	require.NoError(t, err)
 	require.Zero(t, grown.Topics[0].ErrorCode)
 	c.CreateTopic(t, "doomed", nil, []int32{0, 1})
-	deleteTopic(t, c, "doomed")
+	c.DeleteTopic(t, "doomed")
+	c.AwaitDeleted(t, "doomed")
 
 	set := func(name, value string) []kadm.AlterConfig { return []kadm.AlterConfig{{Name: name, Value: &value}} }
 	altered := func(responses kadm.AlterConfigsResponses, err error) {
@@ -98,12 +99,12 @@ var varying = regexp.MustCompile(`("(timestamp|port|jmx_port|topic_id|id|broker|
 
 // dumpZnodes gives the content of each znode, in a form that can be compared.
 func dumpZnodes(t *testing.T, c *harness.Cluster) map[string]any {
-	z, dump := openZnodes(t, c), map[string]any{}
+	z, dump := c.Znodes(t), map[string]any{}
 	for pending := []string{"/"}; len(pending) > 0; pending = pending[1:] {
 		name := pending[0]
-		data, stat, err := z.Get(path.Join(z.chroot, name))
+		data, stat, err := z.Get(path.Join(z.Chroot, name))
 		require.NoError(t, err)
-		children, _, err := z.Children(path.Join(z.chroot, name))
+		children, _, err := z.Children(path.Join(z.Chroot, name))
 		require.NoError(t, err)
 		for _, child := range children {
 			pending = append(pending, path.Join(name, child))

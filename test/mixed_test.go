@@ -2,10 +2,7 @@ package test
 
 import (
 	"fmt"
-	"path/filepath"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"klamm/test/harness"
 )
@@ -26,7 +23,7 @@ func TestJavaAndKlammShareACluster(t *testing.T) {
 	controller := rig.Brokers[0]
 	for range 2 {
 		t.Log("the controller is", controller.Kind)
-		openZnodes(t, rig.Cluster).moveController(t, rig.Cluster, controller)
+		rig.Znodes(t).MoveController(t, controller)
 		topic := fmt.Sprint("under-", controller.Kind)
 		rig.CreateTopic(t, topic, durable, everyLeader...)
 		rig.loads[topic] = harness.StartLoad(t, rig.Cluster, topic)
@@ -39,31 +36,10 @@ func TestJavaAndKlammShareACluster(t *testing.T) {
 
 		rig.loads[topic].Verify(t)
 		delete(rig.loads, topic)
-		deleteTopic(t, rig.Cluster, topic)
+		rig.DeleteTopic(t, topic)
+		rig.AwaitDeleted(t, topic)
 		rig.swap(t, controller, otherKind(controller))
 		rig.heal(t)
 	}
 	rig.verify(t)
-}
-
-// deleteTopic waits until no znode and no live directory is left.
-func deleteTopic(t *testing.T, c *harness.Cluster, topic string) {
-	t.Helper()
-	z := openZnodes(t, c)
-	deleted, err := c.Admin(t).DeleteTopic(harness.Context(t), topic)
-	require.NoError(t, err)
-	require.NoError(t, deleted.Err)
-	harness.Eventually(t, topic+" to be gone", func() error {
-		for _, parent := range []string{"/brokers/topics/", "/config/topics/", "/admin/delete_topics/"} {
-			if exists, _, err := z.Exists(z.chroot + parent + topic); exists || err != nil {
-				return fmt.Errorf("%s%s is left (%w)", parent, topic, err)
-			}
-		}
-		for _, b := range c.Brokers {
-			if left, _ := filepath.Glob(filepath.Join(b.Dir, topic+"-[0-9]")); left != nil {
-				return fmt.Errorf("%s is left", left)
-			}
-		}
-		return nil
-	})
 }

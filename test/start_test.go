@@ -111,10 +111,10 @@ func testRestartAfterACrash(t *testing.T, c *harness.Cluster) {
 func testSessionOutlivesZooKeeper(t *testing.T, c *harness.Cluster) {
 	c.Settings["zookeeper.session.timeout.ms"] = "30000"
 	c.Start(t, harness.Klamm)
-	before := openZnodes(t, c).await(t, "/brokers/ids/0", &struct{}{})
+	before := c.Znodes(t).Await(t, "/brokers/ids/0", &struct{}{})
 	c.ZooKeeper.Restart(t)
 	c.CreateTopic(t, "later", nil, []int32{0})
-	require.Equal(t, before, openZnodes(t, c).await(t, "/brokers/ids/0", &struct{}{}))
+	require.Equal(t, before, c.Znodes(t).Await(t, "/brokers/ids/0", &struct{}{}))
 }
 
 func testGeneratedIDs(t *testing.T, c *harness.Cluster) {

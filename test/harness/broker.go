@@ -26,7 +26,16 @@ type Kind string
 const (
 	Klamm Kind = "Klamm"
 	Java  Kind = "Java"
+	// OldJava is Kafka 2.8.2, the oldest release that Klamm joins.
+	OldJava Kind = "Java-2.8"
 )
+
+func (k Kind) classpath(t T) string {
+	if k == OldJava {
+		return Jars(t, "kafka-2.8.2", "org.apache.kafka:kafka_2.13:2.8.2")
+	}
+	return ReferenceClasspath(t)
+}
 
 // Broker is an id, an address and a disk, on which either kind can run. It has
 // Kill, Stop, Pause, Resume and Output.
@@ -38,6 +47,8 @@ type Broker struct {
 	Dir      string            // The log directory.
 	Settings map[string]string // Read at each start.
 	JVM      []string          // The flags of a Java run.
+	// ClientOptions get a client past the security of the listener at Addr.
+	ClientOptions []kgo.Opt
 
 	file string
 }
@@ -74,7 +85,7 @@ func (b *Broker) Launch(t T, kind Kind) {
 	if b.Kind = kind; kind == Klamm {
 		args = []string{Binary(t), "server", b.File(t)}
 	} else {
-		args = javaArgs(t, b.JVM, "INFO", ReferenceClasspath(t), "kafka.Kafka", b.File(t))
+		args = javaArgs(t, b.JVM, "INFO", kind.classpath(t), "kafka.Kafka", b.File(t))
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), quickRaceExit)
@@ -94,7 +105,7 @@ func (b *Broker) Start(t T, kind Kind) {
 func (b *Broker) Shutdown(t T) {
 	t.Helper()
 	const javaOnSIGTERM = 143
-	require.Equal(t, map[Kind]int{Klamm: 0, Java: javaOnSIGTERM}[b.Kind], b.Stop(t), "exit code of broker %d", b.ID)
+	require.Equal(t, map[Kind]int{Klamm: 0, Java: javaOnSIGTERM, OldJava: javaOnSIGTERM}[b.Kind], b.Stop(t), "exit code of broker %d", b.ID)
 }
 
 // AwaitReady waits until the broker has heard from a controller that it is live.
@@ -117,12 +128,16 @@ func (b *Broker) listedIn(metadata *kmsg.MetadataResponse) bool {
 
 // Metadata asks this very broker about the cluster and the given topics.
 func (b *Broker) Metadata(topics ...string) (*kmsg.MetadataResponse, error) {
-	return MetadataAt(b.Addr, topics...)
+	return metadataAt(b.Addr, b.ClientOptions, topics)
 }
 
 // MetadataAt asks the listener at address about the cluster and the given topics.
 func MetadataAt(address string, topics ...string) (*kmsg.MetadataResponse, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(address))
+	return metadataAt(address, nil, topics)
+}
+
+func metadataAt(address string, options []kgo.Opt, topics []string) (*kmsg.MetadataResponse, error) {
+	client, err := kgo.NewClient(append(slices.Clip(options), kgo.SeedBrokers(address))...)
 	if err != nil {
 		return nil, err
 	}

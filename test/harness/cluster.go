@@ -26,6 +26,8 @@ type Cluster struct {
 	Connect   string            // The value of zookeeper.connect.
 	Settings  map[string]string // For the brokers that are added from now on.
 	Brokers   []*Broker         // Each at the index of its id.
+	// ClientOptions are for every client, and for the brokers that are added from now on.
+	ClientOptions []kgo.Opt
 }
 
 // NewCluster returns a cluster without brokers. Its settings shorten the waits
@@ -62,6 +64,7 @@ func (c *Cluster) Add(t T) *Broker {
 		"listeners": "PLAINTEXT://" + b.Addr, "log.dirs": b.Dir,
 	}
 	maps.Copy(b.Settings, c.Settings)
+	b.ClientOptions = c.ClientOptions
 	c.Brokers = append(c.Brokers, b)
 	return b
 }
@@ -210,14 +213,19 @@ func (c *Cluster) Bootstrap() string {
 // Client returns a franz-go client that is quick to retry, and that t's end closes.
 func (c *Cluster) Client(t T, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(strings.Split(c.Bootstrap(), ",")...),
-		kgo.MetadataMinAge(50 * time.Millisecond),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
-	}, options...)...)
+	client, err := kgo.NewClient(c.Options(options...)...)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
 	return client
+}
+
+// Options are those of Client, for a test that makes its clients itself.
+func (c *Cluster) Options(more ...kgo.Opt) []kgo.Opt {
+	return slices.Concat([]kgo.Opt{
+		kgo.SeedBrokers(strings.Split(c.Bootstrap(), ",")...),
+		kgo.MetadataMinAge(50 * time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
+	}, c.ClientOptions, more)
 }
 
 // Admin is Client for administration.
