@@ -52,6 +52,8 @@ type broker struct {
 	http      *console.Server // Nil if it is off.
 	probes    probes
 	events    metrics.Events
+	// onlyLooking is set for a check, which borrows a start's connections and must change nothing.
+	onlyLooking bool
 
 	// life ends when the broker stops serving, which is after the controlled
 	// shutdown. Every loop runs under it and is counted in loops.

@@ -68,20 +68,9 @@ func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zksto
 		return nil, disks, err
 	}
 	settings := b.options.Config
-	if b.options.ZooKeeper == nil {
-		b.options.ZooKeeper, err = zkstore.NewEnsemble(settings.ZooKeeperConnect, zkstore.EnsembleOptions{
-			SessionTimeout:    settings.ZooKeeperSessionTimeout,
-			ConnectionTimeout: settings.ZooKeeperConnectionTimeout,
-			Logger:            b.logging.Logger("zookeeper"),
-			Observer:          &b.events,
-		})
-		if err != nil {
-			return nil, disks, fmt.Errorf("zookeeper.connect: %w", err)
-		}
-	}
-	store, err := b.options.ZooKeeper.Connect(ctx)
+	store, err := b.connect(ctx)
 	if err != nil {
-		return nil, disks, fmt.Errorf("%w; check that ZooKeeper runs, and that zookeeper.connect names it", err)
+		return nil, disks, err
 	}
 	defer context.AfterFunc(ctx, store.Close)()
 	identity, err := member.Identify(store, settings, disks, rand.Reader)
@@ -96,6 +85,28 @@ func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zksto
 		store.Close()
 	}
 	return store, identity, err
+}
+
+// connect opens the first session.
+func (b *broker) connect(ctx context.Context) (store *zkstore.Store, err error) {
+	settings := b.options.Config
+	if b.options.ZooKeeper == nil {
+		b.options.ZooKeeper, err = zkstore.NewEnsemble(settings.ZooKeeperConnect, zkstore.EnsembleOptions{
+			SessionTimeout:    settings.ZooKeeperSessionTimeout,
+			ConnectionTimeout: settings.ZooKeeperConnectionTimeout,
+			SkipChrootCreate:  b.onlyLooking,
+			Logger:            b.logging.Logger("zookeeper"),
+			Observer:          &b.events,
+		})
+		if err != nil {
+			return nil, fmt.Errorf("zookeeper.connect: %w", err)
+		}
+	}
+	store, err = b.options.ZooKeeper.Connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w; check that ZooKeeper runs, and that zookeeper.connect names it", err)
+	}
+	return store, nil
 }
 
 func (b *broker) register(ctx context.Context) error {

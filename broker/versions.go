@@ -3,14 +3,19 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/peer"
+	"klamm/controller"
 	"klamm/internal/interbroker"
+	"klamm/internal/preflight"
+	"klamm/kafka"
 	"klamm/zkstore"
 )
 
@@ -25,31 +30,77 @@ func (b *broker) checkPeerVersions(ctx context.Context, store *zkstore.Store) er
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, versionsTimeout)
+	others := slices.DeleteFunc(live, func(other zkstore.Registration) bool { return other.ID == b.self.ID })
+	for _, answer := range b.askPeers(ctx, others, versionsTimeout, (*interview).askVersions) {
+		if err := answer.Served.Check(b.options.Config.Protocol); answer.err == nil && err != nil {
+			return fmt.Errorf("cannot join broker %d: %w", answer.ID, err)
+		}
+	}
+	return nil
+}
+
+// interview is some questions to one broker, and its answers.
+type interview struct {
+	preflight.Peer
+	conn controller.Conn
+	err  error // Why it ended early.
+}
+
+// askPeers interviews all the brokers at once.
+func (b *broker) askPeers(
+	ctx context.Context, brokers []zkstore.Registration, timeout time.Duration, questions ...func(*interview, context.Context) error,
+) []interview {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	settings := b.options.Config
-	listener := cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener)
-	refusals := make([]error, len(live))
+	listener := cmp.Or(b.options.Config.ControlPlaneListener, b.options.Config.InterBrokerListener)
+	interviews := make([]interview, len(brokers))
 	var asking sync.WaitGroup
-	for i, other := range live {
+	for i, other := range brokers {
+		one := &interviews[i]
+		one.ID = other.ID
 		endpoint, listens := other.Endpoint(listener)
-		if !listens || other.ID == b.self.ID {
+		if !listens {
+			one.err = fmt.Errorf("it has no listener %s", listener)
 			continue
 		}
 		asking.Go(func() {
-			conn := b.dialAsController(other.ID, endpoint)
-			defer func() { _ = conn.Close() }()
-			response, err := conn.Do(ctx, kmsg.NewPtrApiVersionsRequest())
-			if err != nil {
-				return
-			}
-			if err := interbroker.Served(response.(*kmsg.ApiVersionsResponse).ApiKeys).Check(settings.Protocol); err != nil {
-				refusals[i] = fmt.Errorf("cannot join broker %d: %w", other.ID, err)
+			one.conn = b.dialAsController(other.ID, endpoint)
+			defer func() { _ = one.conn.Close() }()
+			for _, ask := range questions {
+				if one.err = ask(one, ctx); one.err != nil {
+					return
+				}
 			}
 		})
 	}
 	asking.Wait()
-	return cmp.Or(refusals...)
+	return interviews
+}
+
+func (i *interview) askVersions(ctx context.Context) error {
+	response, err := i.conn.Do(ctx, kmsg.NewPtrApiVersionsRequest())
+	if err == nil {
+		i.Served = response.(*kmsg.ApiVersionsResponse).ApiKeys
+	}
+	return err
+}
+
+func (i *interview) askProtocol(ctx context.Context) error {
+	response, err := i.conn.Do(ctx, &kmsg.DescribeConfigsRequest{Version: 1, Resources: []kmsg.DescribeConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: fmt.Sprint(i.ID), ConfigNames: []string{"inter.broker.protocol.version"},
+	}}})
+	if err != nil {
+		return err
+	}
+	i.Withheld = errors.New("it is not described")
+	for _, resource := range response.(*kmsg.DescribeConfigsResponse).Resources {
+		if resource.ErrorCode != 0 {
+			i.Withheld = kafka.ErrorCode(resource.ErrorCode)
+		} else if len(resource.Configs) == 1 && resource.Configs[0].Value != nil {
+			i.Protocol, i.Withheld = *resource.Configs[0].Value, nil
+		}
+	}
+	return nil
 }
 
 func (b *broker) allotProducerIDs(ctx context.Context) (zkstore.ProducerIDBlock, error) {

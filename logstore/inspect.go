@@ -44,6 +44,16 @@ func Inspect(ctx context.Context, fsys vfs.FS, paths []string) Inspection {
 	return in.Inspection
 }
 
+// Identify is an Inspect that reads only whose the directories are.
+func Identify(fsys vfs.FS, paths []string) Inspection {
+	in := inspector{fs: fsys}
+	in.Identity.BrokerID = kafka.NoBroker
+	for _, path := range paths {
+		in.meta(filepath.Join(path, logfile.Meta))
+	}
+	return in.Inspection
+}
+
 type inspector struct {
 	Inspection
 

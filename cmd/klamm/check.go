@@ -2,81 +2,130 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"klamm/config"
+	"klamm/broker"
+	"klamm/internal/preflight"
 	"klamm/internal/tools"
 	"klamm/internal/vfs"
-	"klamm/kafka"
+	"klamm/internal/wakeup"
 	"klamm/logstore"
 )
 
+// recheckInterval is the pause between two looks at the cluster under --wait.
+const recheckInterval = time.Second
+
+// checker is one run of klamm check.
+type checker struct {
+	source                    settingsFlags
+	wait                      time.Duration
+	accepted                  []preflight.Kind
+	asJSON, offline, skipLogs bool
+}
+
+// checkReport is the outcome, as --json prints it.
+type checkReport struct {
+	Safe     bool                `json:"safe"`
+	Verdict  string              `json:"verdict"`
+	Findings []preflight.Finding `json:"findings"`
+}
+
 func checkCommand() *cobra.Command {
-	var overrides []string
+	var c checker
+	var accepted []string
 	command := &cobra.Command{
 		Use:   "check FILE",
-		Short: "List the problems in a server.properties and its log directories",
-		Long: `List the problems in a server.properties and its log directories.
+		Short: "Say whether a broker is safe to swap between Kafka and Klamm",
+		Long: `Say whether a broker is safe to swap between Kafka and Klamm, or to restart.
 
-It reads every batch and index, and changes nothing. Each problem is a line that
-starts with "error:" or "warning:", and the exit status is 1 if there is an error.
+It reads the server.properties, the log directories, ZooKeeper and the live
+brokers, and changes nothing. Each finding is a line that starts with "error:" or
+"warning:" and ends with its kind. The exit status is 1 if there is an error.
 Beside a running broker, a file that is being written may show as a warning.`,
-		Example: "  klamm check config/server.properties",
+		Example: "  klamm check config/server.properties\n  klamm check config/server.properties --wait 10m --skip-logs --json",
 		Args:    oneFile,
 		RunE: func(command *cobra.Command, args []string) error {
-			report := checkReport{out: command.OutOrStdout()}
-			if report.check(command.Context(), args[0], overrides); report.errors > 0 {
-				return tools.ErrReported
+			for _, kind := range accepted {
+				if !slices.Contains(preflight.Acceptable, preflight.Kind(kind)) {
+					return fmt.Errorf("--accept takes one of %v, not %q", preflight.Acceptable, kind)
+				}
+				c.accepted = append(c.accepted, preflight.Kind(kind))
 			}
-			return nil
+			report := c.check(command.Context(), args[0], command.ErrOrStderr())
+			if err := c.print(command.OutOrStdout(), report); err != nil || report.Safe {
+				return err
+			}
+			return tools.ErrReported
 		},
 	}
-	command.Flags().StringArrayVar(&overrides, "override", nil, overrideHelp)
+	c.source.addTo(command)
+	flags := command.Flags()
+	flags.DurationVar(&c.wait, "wait", 0, "look at the cluster again until it is safe, for at most this `time`, such as 10m")
+	flags.StringSliceVar(&accepted, "accept", nil, fmt.Sprintf("count a `kind` of error as a warning: one of %v", preflight.Acceptable))
+	flags.BoolVar(&c.asJSON, "json", false, "print one JSON object")
+	flags.BoolVar(&c.offline, "offline", false, "check only the settings and the disks")
+	flags.BoolVar(&c.skipLogs, "skip-logs", false, "do not read every batch and index, only whose the disks are")
+	command.MarkFlagsMutuallyExclusive("wait", "offline")
 	return command
 }
 
-type checkReport struct {
-	out              io.Writer
-	errors, warnings int
-}
-
-func (r *checkReport) add(harmless bool, problem string) {
-	kind, count := "error", &r.errors
-	if harmless {
-		kind, count = "warning", &r.warnings
-	}
-	*count++
-	_, _ = fmt.Fprintf(r.out, "%s: %s\n", kind, problem)
-}
-
-func (r *checkReport) check(ctx context.Context, file string, overrides []string) {
-	settings, warnings, err := config.Load(file, overrides)
-	for _, warning := range warnings {
-		r.add(true, warning.String())
-	}
-	checked := "the settings; the log directories are checked once those are sound"
+func (c *checker) check(ctx context.Context, file string, progress io.Writer) checkReport {
+	settings, warnings, err := c.source.load(file)
 	if err != nil {
-		for mistake := range strings.SplitSeq(err.Error(), "\n") {
-			r.add(false, mistake)
-		}
-	} else {
-		checked = r.checkDisks(ctx, settings)
+		return c.report(append(preflight.Settings(nil, warnings), preflight.Mistakes(err)...), "the settings; the rest is checked once those are sound")
 	}
-	_, _ = fmt.Fprintf(r.out, "Errors: %d. Warnings: %d. Checked %s.\n", r.errors, r.warnings, checked)
+	disks, checked := logstore.Identify(vfs.OS{}, settings.LogDirs), "the settings and the disks' ids"
+	if !c.skipLogs {
+		disks = logstore.Inspect(ctx, vfs.OS{}, settings.LogDirs)
+		checked = fmt.Sprintf("the settings, and %d logs with %d segments and %d bytes", disks.Logs, disks.Segments, disks.Bytes)
+	}
+	look := func(offline bool) []preflight.Finding {
+		return append(preflight.Disks(disks), broker.Check(ctx, settings, warnings, disks.Identity, offline)...)
+	}
+	local := c.report(look(true), checked)
+	if c.offline {
+		return local
+	}
+	for deadline, told := time.Now().Add(c.wait), ""; ; {
+		report := c.report(look(false), "the cluster, "+checked)
+		// No amount of waiting mends the file or the disks.
+		if report.Safe || !local.Safe || !time.Now().Before(deadline) || ctx.Err() != nil {
+			return report
+		}
+		first := slices.IndexFunc(report.Findings, func(f preflight.Finding) bool { return f.Severity == preflight.Error })
+		if cause := report.Findings[first].Message; cause != told {
+			told = cause
+			_, _ = fmt.Fprintln(progress, "Waiting:", cause)
+		}
+		wakeup.Wait(ctx, nil, time.Now().Add(recheckInterval))
+	}
 }
 
-// checkDisks returns what it looked at.
-func (r *checkReport) checkDisks(ctx context.Context, settings *config.Broker) string {
-	found := logstore.Inspect(ctx, vfs.OS{}, settings.LogDirs)
-	if owner := found.Identity.BrokerID; owner != kafka.NoBroker && settings.ID != kafka.NoBroker && owner != settings.ID {
-		r.add(false, fmt.Sprintf("broker.id is %d, but the log directories belong to broker %d", settings.ID, owner))
+func (c *checker) report(findings []preflight.Finding, checked string) checkReport {
+	findings = preflight.Accept(findings, c.accepted)
+	errors, verdict := preflight.Count(findings, preflight.Error), "Safe to swap"
+	if errors > 0 {
+		verdict = "Not safe to swap"
+	} else if c.offline {
+		verdict = "Sound, but the cluster was not looked at"
 	}
-	for _, problem := range found.Problems {
-		r.add(problem.Harmless, problem.String())
+	return checkReport{Safe: errors == 0, Findings: findings, Verdict: fmt.Sprintf(
+		"%s. Errors: %d. Warnings: %d. Checked %s.", verdict, errors, preflight.Count(findings, preflight.Warning), checked)}
+}
+
+func (c *checker) print(out io.Writer, report checkReport) error {
+	if c.asJSON {
+		return json.NewEncoder(out).Encode(report)
 	}
-	return fmt.Sprintf("the settings, and %d logs with %d segments and %d bytes", found.Logs, found.Segments, found.Bytes)
+	for _, finding := range report.Findings {
+		_, _ = fmt.Fprintln(out, finding) // The last write reports a failure.
+	}
+	_, err := fmt.Fprintln(out, report.Verdict)
+	return err
 }

@@ -76,7 +76,7 @@ func TestCheckListsEveryProblemAndChangesNothing(t *testing.T) {
 		require.NoError(t, os.WriteFile(file, []byte("zookeeper.connect=zk:2181\nlog.dirs="+logs+"\n"+content), 0o600))
 		var out strings.Builder
 		command := rootCommand()
-		command.SetArgs([]string{"check", file})
+		command.SetArgs([]string{"check", file, "--offline"})
 		command.SetOut(&out)
 		err := command.Execute()
 		return out.String(), err
@@ -97,5 +97,6 @@ func TestCheckListsEveryProblemAndChangesNothing(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(logs, "meta.properties"), []byte("version=0\nbroker.id=2\ncluster.id=Zk3v8QpXRmy1c5dT0aB9wg\n"), 0o600))
 	out, err = check("broker.id=1\n")
 	require.ErrorIs(t, err, tools.ErrReported)
-	require.Contains(t, out, "error: broker.id is 1, but the log directories belong to broker 2")
+	require.Contains(t, out, "error: broker.id is 1, but the log directories")
+	require.Contains(t, out, "belong to broker 2")
 }

@@ -118,6 +118,11 @@ func (p Protocol) Release() string {
 	return release
 }
 
+// Before reports whether p is an older row than other.
+func (p Protocol) Before(other Protocol) bool {
+	return slices.Index(table, p) < slices.Index(table, other)
+}
+
 // Has reports whether every broker can be counted on for the trait.
 func (p Protocol) Has(trait Trait) bool { return p.traits&trait != 0 }
 

@@ -104,7 +104,7 @@ func TestUpkeepOnARunningCluster(t *testing.T) {
 
 		file, garbage := segmentFile(leader, topic, 2), bytes.Repeat([]byte{0xee}, 668)
 		require.NoError(t, os.WriteFile(file, garbage, 0o600))
-		check := harness.Program(harness.Binary(t), "check", leader.File(t)).Try(t)
+		check := harness.Program(harness.Binary(t), "check", leader.File(t), "--offline").Try(t)
 		require.Equal(t, 1, check.Code)
 		require.Contains(t, check.Stdout, "error: "+file)
 
