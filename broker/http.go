@@ -51,6 +51,7 @@ func (b *broker) serveHTTP(handler *api.Server, server *network.Server) {
 	b.http.Handle("GET /metrics", metrics.Handler(metrics.Sources{
 		Node: b.Node, Self: b.self.ID, API: handler, Events: &b.events, Lag: lag, Connections: server.Connections,
 	}, b.logging.Logger("http")))
+	b.serveConsole(handler)
 }
 
 // groupPositions leaves out the groups that are still being loaded.

@@ -70,6 +70,14 @@ func (l *Live) Topic(name string) *config.Topic {
 	return topic
 }
 
+// Overrides returns the settings that a topic has of its own, as they are
+// stored. The map must not be changed.
+func (l *Live) Overrides(topic string) map[string]string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.overrides[topic]
+}
+
 // Knows reports whether a topic's settings have been read.
 func (l *Live) Knows(topic string) bool {
 	l.mu.Lock()
