@@ -6,6 +6,7 @@ package tools
 import (
 	"github.com/spf13/cobra"
 
+	"klamm/internal/tools/acls"
 	"klamm/internal/tools/cluster"
 	"klamm/internal/tools/configs"
 	"klamm/internal/tools/consumer"
@@ -37,6 +38,7 @@ func Commands() []*cobra.Command {
 		producer.Command(),
 		consumer.Command(),
 		configs.Command(),
+		acls.Command(),
 		deleterecords.Command(),
 		groups.Command(),
 		transactions.Command(),

@@ -26,6 +26,7 @@ type Client struct {
 	Principal Principal
 	ID        string   // The client's own choice, for logs and quotas.
 	asking    kmsg.Key // Its latest request, for the audit log.
+	allowed   auth.Memo
 }
 
 func (c *Client) subject() auth.Subject {
@@ -52,7 +53,7 @@ type Gate struct {
 // Allows is asked before a request acts on a resource, or shows that it exists.
 // A denial goes to the audit log.
 func (g *Gate) Allows(client *Client, operation kmsg.ACLOperation, resource Resource) bool {
-	if g.Authorizer == nil || g.Authorizer.Allows(client.subject(), operation, resource) {
+	if g.Authorizer == nil || client.allowed.Allows(g.Authorizer, client.subject(), operation, resource) {
 		return true
 	}
 	g.Audit.Info("Denied", zap.String("principal", string(client.Principal)), zap.Stringer("host", client.Address.Addr()),

@@ -81,6 +81,7 @@ func (a *Authorizer) read(store *zkstore.Store, patterns []acl.Pattern, nodes ma
 		}
 	}
 	a.current.Store(&snapshot{nodes: nodes, byType: buildIndexes(nodes)})
+	a.edition.Add(1)
 	a.mark = mark
 	return nil
 }

@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,10 +20,12 @@ import (
 type change struct {
 	set    map[string]string
 	remove []string
+	// scram is the same change, if it is to credentials.
+	scram *credentialChange
 }
 
-func (t *tool) change(selected selection) (change, error) {
-	if selected.every {
+func (t *tool) change(selected []selection) (change, error) {
+	if slices.ContainsFunc(selected, func(s selection) bool { return s.every }) {
 		return change{}, errors.New("an entity name or default must be specified with --alter")
 	}
 	wanted := change{remove: cli.List(strings.Join(t.deleted, ","))}
@@ -36,6 +39,9 @@ func (t *tool) change(selected selection) (change, error) {
 	}
 	if err == nil && len(wanted.set)+len(wanted.remove) == 0 {
 		err = errors.New("At least one of --add-config, --add-config-file, or --delete-config must be specified with --alter")
+	}
+	if err == nil {
+		wanted.scram, err = wanted.credentials(selected)
 	}
 	return wanted, err
 }
@@ -65,7 +71,27 @@ func parseSettings(text string) (map[string]string, error) {
 	return settings, nil
 }
 
-func (t *tool) apply(ctx context.Context, selected selection, wanted change) error {
+func (t *tool) apply(ctx context.Context, selected []selection, wanted change) (err error) {
+	switch {
+	case wanted.scram != nil:
+		err = t.alterCredentials(ctx, wanted.scram)
+	case selected[0].quota != "":
+		err = t.alterQuotas(ctx, selected, wanted)
+	default:
+		err = t.alterSettings(ctx, selected[0], wanted)
+	}
+	if first := selected[0]; err == nil && first.entity == clusterDefault {
+		fmt.Fprintf(t.cmd.OutOrStdout(), "Completed updating default config for %ss in the cluster.\n", first.name)
+	} else if err == nil {
+		fmt.Fprintf(t.cmd.OutOrStdout(), "Completed updating config for %s %s.\n", first.name, first.entity)
+	}
+	return err
+}
+
+func (t *tool) alterSettings(ctx context.Context, selected selection, wanted change) error {
+	if _, err := t.resolve(ctx, selected); err != nil {
+		return err
+	}
 	if err := t.checkNames(ctx, selected, wanted); err != nil {
 		return err
 	}
@@ -89,14 +115,14 @@ func (t *tool) apply(ctx context.Context, selected selection, wanted change) err
 		return err
 	}
 	for _, result := range response.Resources {
-		if err := client.ErrorFor(result.ErrorCode, result.ErrorMessage); err != nil {
-			return fmt.Errorf("Nothing was changed: %w", err)
-		}
+		err = cmp.Or(err, refusal(result.ErrorCode, result.ErrorMessage))
 	}
-	if selected.entity == clusterDefault {
-		fmt.Fprintln(t.cmd.OutOrStdout(), "Completed updating default config for brokers in the cluster.")
-	} else {
-		fmt.Fprintf(t.cmd.OutOrStdout(), "Completed updating config for %s %s.\n", selected.name, selected.entity)
+	return err
+}
+
+func refusal(code int16, message *string) error {
+	if err := client.ErrorFor(code, message); err != nil {
+		return fmt.Errorf("Nothing was changed: %w", err)
 	}
 	return nil
 }
