@@ -21,7 +21,8 @@ func main() {
 		if !errors.Is(err, tools.ErrReported) {
 			fmt.Fprintln(os.Stderr, "Error:", err)
 		}
-		os.Exit(1)
+		code, _ := errors.AsType[tools.ExitCode](err)
+		os.Exit(max(int(code), 1))
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"klamm/internal/tools/perf"
 	"klamm/internal/tools/producer"
 	"klamm/internal/tools/reassign"
+	"klamm/internal/tools/status"
 	"klamm/internal/tools/topics"
 	"klamm/internal/tools/transactions"
 	"klamm/internal/tools/verifiable"
@@ -31,9 +32,13 @@ import (
 // ErrReported is how a tool fails. It has printed why, so only the exit status is left to set.
 var ErrReported = cli.ErrReported
 
+// ExitCode is an ErrReported that asks for another exit status than 1.
+type ExitCode = cli.ExitCode
+
 // Commands returns every tool as a subcommand.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
+		status.Command(),
 		topics.Command(),
 		producer.Command(),
 		consumer.Command(),

@@ -36,6 +36,19 @@ prepare_clusters() {
 	"$klamm_root/scripts/fetch-reference" >/dev/null
 }
 
+# promtool_path prints the path of Prometheus's checker of rules. Debian's package
+# is only unpacked, since installing it would start a server.
+promtool_path() {
+	command -v promtool && return
+	local home=$klamm_cache/prometheus
+	if [[ ! -x $home/usr/bin/promtool ]]; then
+		command -v apt-get >/dev/null || die "promtool is needed: https://prometheus.io/download/"
+		mkdir -p "$home"
+		(cd "$home" && apt-get download -qq prometheus && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb) >&2 || return
+	fi
+	printf '%s\n' "$home/usr/bin/promtool"
+}
+
 # linter prints the path of golangci-lint, in the one version that CI uses.
 # conda-forge has it built; compiling it takes minutes.
 linter() {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"regexp"
@@ -14,8 +15,13 @@ var httpURL = regexp.MustCompile(`Serving metrics and the console.*?(https?://[^
 // with each start, unless klamm.http.listener is set.
 func (b *Broker) URL(t T) string {
 	t.Helper()
-	found := httpURL.FindStringSubmatch(b.Output())
-	require.NotNil(t, found, "broker %d has logged no HTTP address", b.ID)
+	var found []string
+	b.Await(t, "the broker to log its HTTP address", func() error {
+		if found = httpURL.FindStringSubmatch(b.Output()); found == nil {
+			return errors.New("it has not")
+		}
+		return nil
+	})
 	return found[1]
 }
 

@@ -16,6 +16,12 @@ import (
 // ErrReported is a failure whose cause has been printed.
 var ErrReported = errors.New("the tool failed")
 
+// ExitCode is an ErrReported that asks for its own exit status.
+type ExitCode int
+
+func (c ExitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+func (ExitCode) Unwrap() error   { return ErrReported }
+
 // Tool completes a command. An error from run or from the flags is printed as
 // it is, with no usage text to scroll it away, and becomes ErrReported.
 func Tool(cmd *cobra.Command, run func(cmd *cobra.Command, args []string) error) *cobra.Command {
@@ -51,8 +57,8 @@ func refuseFalseSwitches(cmd *cobra.Command) (err error) {
 }
 
 func report(cmd *cobra.Command, err error) error {
-	if err == nil {
-		return nil
+	if _, coded := errors.AsType[ExitCode](err); err == nil || coded {
+		return err
 	}
 	if !errors.Is(err, ErrReported) {
 		fmt.Fprintln(cmd.ErrOrStderr(), err)
