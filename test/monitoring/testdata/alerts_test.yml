@@ -3,6 +3,7 @@
 rule_files: [../../../monitoring/alerts.yml]
 tests:
   - name: a healthy cluster, a short restart, and a Java controller
+    interval: 1m
     input_series:
       - {series: 'up{job="k",instance="a"}', values: 1x27 0 1 1}
       - {series: 'up{job="other",instance="x"}', values: 0x30}
@@ -27,6 +28,7 @@ tests:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: []}
 
   - name: everything is wrong
+    interval: 1m
     input_series:
       - {series: 'up{job="k",instance="b"}', values: 1x5 0x24}
       - {series: 'klamm_broker_id{job="k",instance="b"}', values: 1x5 stale}
@@ -67,6 +69,7 @@ tests:
           - {labels: '{alertname="KlammConsumerLag"}', value: 1}
 
   - name: two controllers
+    interval: 1m
     input_series:
       - {series: 'klamm_active_controller{job="k",instance="a"}', values: 1x5}
       - {series: 'klamm_active_controller{job="k",instance="b"}', values: 1x5}
