@@ -26,6 +26,10 @@ type move struct {
 	folder *disk.Folder
 	copies []*segment.Copy // Of the log's first segments, in order.
 	buffer []byte
+	// stage is Cleaned until the copy is whole. Before that it may end inside a
+	// batch or lack a segment, and a Java broker that found it under live names
+	// would append to it. Under these it deletes the files and starts over.
+	stage logfile.Stage
 
 	// The log's mu guards these.
 	size    int64
@@ -78,7 +82,7 @@ func (m *move) follow(views []segment.View, budget int) (bytes int, err error) {
 	}
 	for i, view := range views {
 		if i == len(m.copies) || m.copies[i].Source != view.Segment {
-			c, err := view.Segment.StartCopy(m.folder)
+			c, err := view.Segment.StartCopy(m.folder, m.stage)
 			if err != nil {
 				return bytes, m.dir.failed(err)
 			}
@@ -160,6 +164,21 @@ func (m *move) sync() error {
 	return nil
 }
 
+// setStage renames in such an order that the live segments are always the first.
+func (m *move) setStage(stage logfile.Stage) error {
+	m.stage = stage
+	order := slices.All(m.copies)
+	if stage != logfile.Live {
+		order = slices.Backward(m.copies)
+	}
+	for _, c := range order {
+		if err := c.Target.SetStage(stage); err != nil {
+			return m.dir.failed(err)
+		}
+	}
+	return nil
+}
+
 // switchOver makes the copy the log. Holding work keeps the source from being
 // synced any further, so the copy first becomes as durable as the source. Appends
 // then wait only while the last few of them are copied.
@@ -175,7 +194,7 @@ func (l *Log) switchOver(m *move) error {
 	}
 	if err != nil {
 		m.dir.remove(l)
-		return err
+		return errors.Join(err, m.setStage(logfile.Cleaned))
 	}
 	l.setMove(nil)
 	source.remove(l)
@@ -201,6 +220,9 @@ func (l *Log) prepareSwitch(m *move) ([]kafka.Offset, error) {
 	id, epochs, snapshots := l.id, l.epochs.Encode(), slices.Clone(l.snapshots)
 	l.mu.Unlock()
 
+	if err := m.setStage(logfile.Live); err != nil {
+		return nil, err
+	}
 	// An earlier try may have left snapshots that are no longer true.
 	files, err := listFolder(m.folder)
 	if err == nil {

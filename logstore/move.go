@@ -90,7 +90,7 @@ func (l *Log) startMove(target *directory, path string) error {
 	if err := target.disk.MkdirAll(path); err != nil {
 		return target.failed(err)
 	}
-	l.setMove(&move{dir: target, folder: target.disk.Folder(path)})
+	l.setMove(&move{dir: target, folder: target.disk.Folder(path), stage: logfile.Cleaned})
 	l.logger().Info("Moving the log", zap.String("from", l.dir.path), zap.String("to", target.path))
 	return nil
 }

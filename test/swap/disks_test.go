@@ -4,6 +4,7 @@ package swap
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -184,7 +185,14 @@ func (b loneBroker) move(t *testing.T, topic string) func() {
 	answers, err := b.Admin(t).AlterBrokerReplicaLogDirs(harness.Context(t), 0, request)
 	require.NoError(t, err)
 	require.NoError(t, answers[topic][0].Err)
-	b.await(t, topic+"-0.*-future/00000000000000000000.log", 1)
+	harness.Eventually(t, "the copy to begin", func() error {
+		for _, file := range b.find(topic + "-0.*-future/*.log*") {
+			if info, err := os.Stat(file); err == nil && info.Size() > 0 {
+				return nil
+			}
+		}
+		return os.ErrNotExist
+	})
 	return func() {
 		b.await(t, topic+"-0.*-future", 0)
 		b.await(t, topic+"-0", 1)

@@ -41,10 +41,9 @@ func administer(t *testing.T, java harness.Kind, protocol string) {
 		"inter.broker.protocol.version": protocol, "auto.leader.rebalance.enable": "false", "zookeeper.session.timeout.ms": "15000",
 	}, harness.Klamm, harness.Klamm, java, java)
 	for _, m := range []mixed{{c, c.Znodes(t), c.Brokers[0], c.Brokers[2]}, {c, c.Znodes(t), c.Brokers[2], c.Brokers[0]}} {
-		for _, job := range []func(*testing.T, string){m.manageTopic, m.handOverMove, m.handOverDeletion, m.electUncleanly} {
+		for i, job := range []func(*testing.T, string){m.manageTopic, m.handOverMove, m.handOverDeletion, m.electUncleanly} {
 			m.z.MoveController(t, m.controller)
-			_, epoch := m.z.Controller(t)
-			job(t, fmt.Sprint("under-", m.controller.Kind, "-", epoch))
+			job(t, fmt.Sprint("under-", m.controller.Kind, "-", i))
 		}
 	}
 }
@@ -127,7 +126,10 @@ func (m mixed) handOverMove(t *testing.T, topic string) {
 	m.AwaitPartitions(t, topic, "its old replicas", func(p harness.Partition) bool {
 		return slices.Equal(slices.Sorted(slices.Values(p.Replicas)), []int32{1, 2})
 	})
-	m.awaitLogGone(t, topic, 0, 3)
+	m.awaitLogGone(t, topic, 0)
+	if m.controller.Kind != harness.OldJava { // Kafka 2.8 refuses the StopReplica that its own controller sends here.
+		m.awaitLogGone(t, topic, 3)
+	}
 
 	m.move(t, topic, 0, []int32{3, 0})
 	m.z.MoveController(t, m.other)

@@ -19,8 +19,8 @@ type Copy struct {
 }
 
 // StartCopy creates the file of batches in another folder.
-func (s *Segment) StartCopy(folder *disk.Folder) (*Copy, error) {
-	target, err := Create(folder, s.Base, logfile.Live)
+func (s *Segment) StartCopy(folder *disk.Folder, stage logfile.Stage) (*Copy, error) {
+	target, err := Create(folder, s.Base, stage)
 	return &Copy{Source: s, Target: target, cuts: s.cuts}, err
 }
 
