@@ -42,6 +42,7 @@ func (s *Store) Close() error {
 				unfinished.Store(true)
 			}
 		})
+		dir.indexDoomed()
 		err := dir.save(allCheckpoints...)
 		if err == nil && !unfinished.Load() {
 			err = vfs.ReplaceDurably(dir.disk, filepath.Join(dir.path, logfile.CleanShutdown), []byte(cleanShutdownMarker))
@@ -49,6 +50,24 @@ func (s *Store) Close() error {
 		errs = append(errs, dir.about(err))
 	}
 	return errors.Join(append(errs, s.release())...)
+}
+
+// indexDoomed gives an index file to each segment that waits for deletion. Kafka
+// loads such logs before it removes them, and after a clean stop it logs an error
+// for a missing index. That is all that a failure here can cost.
+func (d *directory) indexDoomed() {
+	entries, _ := d.disk.List(d.path)
+	for _, entry := range entries {
+		if _, role, ok := logfile.ParseFolder(entry.Name); !ok || role != logfile.Doomed {
+			continue
+		}
+		found, _ := listFolder(d.disk.Folder(filepath.Join(d.path, entry.Name)))
+		for _, name := range found.of(logfile.Log, logfile.Live) {
+			if name.Kind = logfile.OffsetIndex; !found.files[name] {
+				_ = vfs.WriteFile(found.folder, found.folder.Path(name.String()), nil)
+			}
+		}
+	}
 }
 
 // flushTogether flushes whole logs with two syncs of the file system, where one
@@ -122,8 +141,7 @@ func (l *Log) commitFlush(plan *syncPlan) error {
 func (l *Log) shutDown() bool {
 	l.work.Lock()
 	defer l.work.Unlock()
-	// Only the folder of an unfinished move stays, so that it starts again. Kafka
-	// would take a half-made copy after a clean stop for a whole log.
+	// Only the folder of an unfinished move stays, so that it starts again.
 	if m := l.move; m != nil {
 		for _, c := range m.copies {
 			_ = m.dir.failed(c.Target.Remove())

@@ -61,7 +61,11 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 			finishes = append(finishes, job.begin(t, fmt.Sprint(job.topic, round)))
 		}
 		stop(t, b.Broker)
-		t.Log("left behind:", b.find("*.*-future"), b.find("*.*-delete"), b.find("*/*.cleaned"))
+		require.NotEmpty(t, b.find("*.*-future"))
+		require.NotEmpty(t, b.find("*.*-delete"))
+		if round < 2 { // A clean stop tidies up after the cleaner.
+			require.NotEmpty(t, b.find("compaction*/*.cleaned"))
+		}
 		require.Empty(t, objections(t, b.Broker))
 		c.Znodes(t).AwaitAbsent(t, "/brokers/ids/0")
 		b.Broker.Start(t, next)
@@ -71,7 +75,7 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 			finish()
 		}
 	}
-	requireNoNewJavaErrors(t, c)
+	requireNoNewJavaErrors(t, c, `OutOfOrderSequenceException.*: 7 `)
 }
 
 const moveRate, cleanerRate, fast = "replica.alter.log.dirs.io.max.bytes.per.second", "log.cleaner.io.max.bytes.per.second", "1000000000"

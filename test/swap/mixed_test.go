@@ -148,6 +148,8 @@ func (m mixed) handOverDeletion(t *testing.T, topic string) {
 	absent.Shutdown(t)
 	m.AwaitGone(t, absent)
 	m.DeleteTopic(t, topic)
+	// A Java controller that is deposed sooner keeps its unsent requests, and is stuck in its next term.
+	m.awaitLogGone(t, topic, 0, 2, 3)
 	m.z.MoveController(t, m.other)
 	m.z.Await(t, "/brokers/topics/"+topic, &topicZnode{})
 	absent.Start(t, absent.Kind)

@@ -37,7 +37,7 @@ func TestFullSwapFromOldJava(t *testing.T) {
 // and the errors that they let pass are ones that Kafka brings upon itself.
 func TestFullSwapJavaForJava(t *testing.T) {
 	c := startJava(t, harness.Java, nil)
-	work := startWork(t, c)
+	work := startWork(t, c, c)
 	roll(t, c, work, harness.Java, cleanly)
 	roll(t, c, work, harness.Java, byKill)
 	work.verify(t)
@@ -52,7 +52,7 @@ func startJava(t *testing.T, java harness.Kind, more map[string]string) *harness
 
 // swapAndReturn takes a cluster of Java brokers to Klamm and back, under load.
 func swapAndReturn(t *testing.T, c *harness.Cluster, stop stopping) {
-	java, work := c.Brokers[0].Kind, startWork(t, c)
+	java, work := c.Brokers[0].Kind, startWork(t, c, c)
 	roll(t, c, work, harness.Klamm, stop)
 	roll(t, c, work, java, stop)
 	work.verify(t)
@@ -71,19 +71,21 @@ func roll(t *testing.T, c *harness.Cluster, work *work, to harness.Kind, stop st
 		c.AwaitGone(t, b)
 		work.awaitProgress(t)
 		b.Start(t, to)
-		work.settle(t)
+		work.settle(t, b)
 	}
 }
 
 // anyRoll matches the errors that Java brokers also log in a roll without Klamm.
-var anyRoll = regexp.MustCompile(strings.Join([]string{
+var anyRoll = []string{
 	`^$`,
-}, "|"))
+}
 
-func requireNoNewJavaErrors(t *testing.T, c *harness.Cluster) {
+// requireNoNewJavaErrors also lets pass those that the test has provoked.
+func requireNoNewJavaErrors(t *testing.T, c *harness.Cluster, provoked ...string) {
+	expected := regexp.MustCompile(strings.Join(slices.Concat(anyRoll, provoked), "|"))
 	logged := regexp.MustCompile(`(?m)^\d{4}-\d\d-\d\d \S+,\d{3} (?:ERROR|FATAL) (.*\n(?:[a-z]+\..*)?)`) // With its exception.
 	for _, b := range c.Brokers {
-		errors := slices.DeleteFunc(logged.FindAllString(b.AllOutput(), -1), anyRoll.MatchString)
+		errors := slices.DeleteFunc(logged.FindAllString(b.AllOutput(), -1), expected.MatchString)
 		if len(errors) > 0 {
 			t.Errorf("as Java, broker %d logged %d errors:\n%s", b.ID, len(errors), strings.Join(errors[:min(len(errors), 20)], "\n"))
 		}

@@ -54,6 +54,8 @@ type work struct {
 	open    *kgo.Client
 	jobs    []*runningJob
 	stop    func()
+	// afterSwap, if set, has more to check on a broker that has settled.
+	afterSwap func(*harness.Broker)
 }
 
 type runningJob struct {
@@ -62,15 +64,16 @@ type runningJob struct {
 	failure atomic.Pointer[error] // The latest.
 }
 
-func startWork(t *testing.T, c *harness.Cluster) *work {
+// startWork takes the cluster twice: as its administrator, and as its users reach it.
+func startWork(t *testing.T, c, users *harness.Cluster) *work {
 	for topic, settings := range overrides {
 		c.CreateTopic(t, topic, settings, everyLeader...)
 	}
-	w := &work{cluster: c, load: harness.StartLoad(t, c, plain), open: openTransaction(t, c, undecided, len(everyLeader))}
+	w := &work{cluster: c, load: harness.StartLoad(t, users, plain), open: openTransaction(t, users, undecided, len(everyLeader))}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	w.stop = func() { cancel(); running.Wait() }
-	for _, each := range []job{newReader(t, c), newCopier(t, c), newRewriter(t, c)} {
+	for _, each := range []job{newReader(t, users), newCopier(t, users), newRewriter(t, users)} {
 		j := &runningJob{job: each}
 		w.jobs = append(w.jobs, j)
 		running.Go(func() {
@@ -105,7 +108,7 @@ func (w *work) awaitProgress(t *testing.T) {
 }
 
 // settle gives a broker that has returned its leaderships back, and sees it serve them.
-func (w *work) settle(t *testing.T) {
+func (w *work) settle(t *testing.T, b *harness.Broker) {
 	t.Helper()
 	w.cluster.AwaitBrokers(t)
 	for _, topic := range []string{plain, copied, compacted, undecided, kafka.OffsetsTopic, kafka.TransactionsTopic} {
@@ -114,6 +117,9 @@ func (w *work) settle(t *testing.T) {
 	w.awaitProgress(t)
 	w.requireOverrides(t)
 	requireUndecided(t, w.cluster, undecided)
+	if w.afterSwap != nil {
+		w.afterSwap(b)
+	}
 }
 
 func (w *work) requireOverrides(t *testing.T) {
