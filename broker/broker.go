@@ -20,6 +20,7 @@ import (
 	"klamm/config"
 	"klamm/controller"
 	"klamm/internal/logging"
+	"klamm/internal/security/authn"
 	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/zkstore"
@@ -49,7 +50,8 @@ type broker struct {
 	logger    *zap.Logger
 	self      kafka.Broker
 	listeners []*network.Listener
-	http      *console.Server // Nil if it is off.
+	security  *authn.Listeners // Nil until loadSecurity.
+	http      *console.Server  // Nil if it is off.
 	probes    probes
 	events    metrics.Events
 	// onlyLooking is set for a check, which borrows a start's connections and must change nothing.
@@ -84,6 +86,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer stopHTTP()
+	defer b.closeSecurity()
 	if err := b.start(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -113,14 +116,16 @@ func (b *broker) serve() {
 	settings := b.options.Config
 	handler := b.Serve(candidate, producerIDs)
 	server := network.NewServer(network.Options{
-		Handler:          handler,
-		Logger:           b.logging.Logger("network"),
-		MaxRequestBytes:  int(settings.SocketRequestMaxBytes),
-		MaxQueuedBytes:   settings.QueuedMaxRequestBytes,
-		MaxIdle:          settings.ConnectionsMaxIdle,
-		SendBuffer:       int(settings.SocketSendBufferBytes),
-		ReceiveBuffer:    int(settings.SocketReceiveBufferBytes),
-		ConnectionLimits: (&connectionLimits{settings: b.Settings, logger: b.logger}).of,
+		Handler:               handler,
+		Logger:                b.logging.Logger("network"),
+		TLS:                   b.tlsOf,
+		AuthenticationTimeout: settings.Security.AuthenticationTimeout,
+		MaxRequestBytes:       int(settings.SocketRequestMaxBytes),
+		MaxQueuedBytes:        settings.QueuedMaxRequestBytes,
+		MaxIdle:               settings.ConnectionsMaxIdle,
+		SendBuffer:            int(settings.SocketSendBufferBytes),
+		ReceiveBuffer:         int(settings.SocketReceiveBufferBytes),
+		ConnectionLimits:      (&connectionLimits{settings: b.Settings, logger: b.logger}).of,
 	})
 	for _, listener := range b.listeners {
 		b.loops.Go(func() { server.Serve(b.life, listener) })

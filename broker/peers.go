@@ -24,6 +24,7 @@ func (b *broker) dialController() *peer.Conn {
 	return peer.NewConn(peer.Options{
 		ClientID: fmt.Sprintf("klamm-broker-%d", b.self.ID),
 		Timeout:  settings.ControllerSocketTimeout,
+		Security: b.securityOf(cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener)),
 		Address: func() (string, error) {
 			return b.addressOf(b.Cluster.Current().Controller, cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener))
 		},
@@ -35,6 +36,7 @@ func (b *broker) dialAsController(_ kafka.BrokerID, endpoint kafka.Endpoint) con
 	return peer.NewConn(peer.Options{
 		ClientID: fmt.Sprintf("klamm-controller-%d", b.self.ID),
 		Timeout:  b.options.Config.ControllerSocketTimeout,
+		Security: b.securityOf(endpoint.Listener),
 		Address:  func() (string, error) { return endpoint.Address(), nil },
 	})
 }
@@ -44,6 +46,7 @@ func (b *broker) driveFetcher(leader kafka.BrokerID, fetcher *replica.Fetcher) {
 	conn := peer.NewConn(peer.Options{
 		ClientID: fmt.Sprintf("klamm-follower-%d", b.self.ID),
 		Timeout:  settings.ReplicaSocketTimeout,
+		Security: b.securityOf(settings.InterBrokerListener),
 		Address:  func() (string, error) { return b.addressOf(leader, settings.InterBrokerListener) },
 	})
 	b.loops.Go(func() { peer.Drive(b.life, fetcher, conn) })
@@ -56,6 +59,7 @@ func (b *broker) dialForLag(leader kafka.BrokerID) metrics.Conn {
 	return peer.NewConn(peer.Options{
 		ClientID: fmt.Sprintf("klamm-lag-%d", b.self.ID),
 		Timeout:  lagTimeout,
+		Security: b.securityOf(settings.InterBrokerListener),
 		Address:  func() (string, error) { return b.addressOf(leader, b.options.Config.InterBrokerListener) },
 	})
 }
@@ -65,6 +69,7 @@ func (b *broker) driveCourier(to kafka.BrokerID, courier peer.Caller) {
 	conn := peer.NewConn(peer.Options{
 		ClientID: fmt.Sprintf("klamm-transactions-%d", b.self.ID),
 		Timeout:  settings.RequestTimeout,
+		Security: b.securityOf(settings.InterBrokerListener),
 		Address:  func() (string, error) { return b.addressOf(to, settings.InterBrokerListener) },
 	})
 	b.loops.Go(func() { peer.Drive(b.life, courier, conn) })

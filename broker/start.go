@@ -45,7 +45,7 @@ func (b *broker) start(ctx context.Context) (err error) {
 
 	b.Node, err = node.Open(ctx, node.Options{
 		Config: b.options.Config, Logging: b.logging,
-		Dirs: dirs, Identity: identity, Store: store,
+		Dirs: dirs, Identity: identity, Store: store, Listeners: b.security,
 		Now: time.Now, Random: rand.Reader,
 		RecoveryThreads: max(runtime.GOMAXPROCS(0), int(b.options.Config.RecoveryThreadsPerDir)*len(b.options.Config.LogDirs)),
 		DriveFetcher:    b.driveFetcher,
@@ -77,6 +77,9 @@ func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zksto
 	if err == nil {
 		b.self.ID, b.self.Rack = identity.BrokerID, settings.Rack
 		_, err = member.FindPredecessor(store, b.self, disks.BrokerID != kafka.NoBroker)
+	}
+	if err == nil {
+		err = errors.Join(b.resealPasswords(store), b.loadSecurity(store))
 	}
 	if err == nil {
 		err = b.checkPeerVersions(ctx, store)

@@ -85,6 +85,7 @@ type Broker struct {
 	CleanerDedupeBufferBytes          int64
 	CleanerMaxBytesPerSecond          float64 // The largest float64 is no limit.
 
+	Security     Security
 	Groups       Groups
 	Transactions Transactions
 
@@ -138,7 +139,7 @@ func build(l layers) (*Broker, []problem) {
 	b := &Broker{layers: l, values: l.flatten()}
 	return b, slices.Concat(
 		b.readIdentity(), b.readProtocol(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
-		b.readTransactions(), b.readAuthorization(), b.readQuotas(), b.readHTTP(), b.readTopicDefaults())
+		b.readSecurity(), b.readTransactions(), b.readAuthorization(), b.readQuotas(), b.readHTTP(), b.readTopicDefaults())
 }
 
 func (b *Broker) readIdentity() (problems []problem) {

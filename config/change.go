@@ -53,13 +53,13 @@ func (t table) apply(stored map[string]string, changes []Change) (map[string]str
 			return nil, kafka.Errorf(kafka.InvalidRequest, "%s: a value cannot be null", quote(c.Name))
 		case c.Operation == Set:
 			next[c.Name] = *c.Value
-		case t[c.Name] == nil || t[c.Name].kind != List:
+		case t.find(c.Name) == nil || t.find(c.Name).kind != List:
 			return nil, kafka.Errorf(kafka.InvalidConfig, "%s is not a list, so it has no items to add or remove", quote(c.Name))
 		default:
 			// As in Kafka, a list that is not stored starts from the table's default.
 			list, isStored := next[c.Name]
 			if !isStored {
-				list = t[c.Name].defaultValue().text
+				list = t.find(c.Name).defaultValue().text
 			}
 			next[c.Name] = strings.Join(editList(splitList(list), c.Operation, splitList(*c.Value)), ",")
 		}

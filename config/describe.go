@@ -40,8 +40,8 @@ type Synonym struct {
 // Describe lists the broker's settings by name.
 func (b *Broker) Describe() []Entry {
 	var entries []Entry
-	for _, name := range slices.Sorted(maps.Keys(brokerTable)) {
-		s := brokerTable[name]
+	for _, name := range slices.Sorted(maps.Keys(b.values)) {
+		s := brokerTable.find(name)
 		if entry := s.describe(b.values[name], b.synonyms(s)); !s.unlisted || entry.Source != FromDefault {
 			entries = append(entries, entry)
 		}
@@ -53,7 +53,7 @@ func (b *Broker) Describe() []Entry {
 func (b *Broker) DescribeClusterDefault() []Entry {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(b.layers.clusterDefault)) {
-		s, v := brokerTable[name], b.layers.clusterDefault[name]
+		s, v := brokerTable.find(name), b.layers.clusterDefault[name]
 		entries = append(entries, s.describe(v, []Synonym{{name, s.shown(v), FromClusterDefault}}))
 	}
 	return entries
@@ -103,7 +103,7 @@ func (s *setting) shown(v value) *string {
 // thus said to be a default when only log.retention.hours gives it, and tools
 // that show what differs from the defaults leave it out.
 func (b *Broker) synonyms(s *setting) []Synonym {
-	first := brokerTable[cmp.Or(s.standsFor, s.name)]
+	first := brokerTable.find(cmp.Or(s.standsFor, s.name))
 	family := append([]setting{*first}, fallbacksOf(first.name)...)
 	var synonyms []Synonym
 	add := func(member *setting, v value, source Source) {
@@ -117,6 +117,9 @@ func (b *Broker) synonyms(s *setting) []Synonym {
 				add(&member, v, FromThisBroker+Source(i))
 			}
 		}
+	}
+	if s.plain != nil {
+		return append(synonyms, b.synonyms(s.plain)...)
 	}
 	for _, member := range family {
 		if v := member.defaultValue(); !v.null {

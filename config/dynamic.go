@@ -13,8 +13,8 @@ import (
 func (b *Broker) WithDynamic(clusterDefault, thisBroker map[string]string) (*Broker, []Warning) {
 	l := layers{static: b.layers.static, storedForCluster: maps.Clone(clusterDefault), storedForBroker: maps.Clone(thisBroker)}
 	var clusterWarnings, brokerWarnings []Warning
-	l.clusterDefault, clusterWarnings = parseDynamic("the cluster's live defaults", clusterDefault)
-	l.thisBroker, brokerWarnings = parseDynamic("this broker's live settings", thisBroker)
+	l.clusterDefault, clusterWarnings = parseDynamic("the cluster's live defaults", clusterDefault, parseClusterDefault)
+	l.thisBroker, brokerWarnings = parseDynamic("this broker's live settings", thisBroker, b.parseOwn)
 	warnings := slices.Concat(clusterWarnings, brokerWarnings)
 	for {
 		next, conflicts := build(l)
@@ -34,12 +34,18 @@ func (b *Broker) WithDynamic(clusterDefault, thisBroker map[string]string) (*Bro
 	}
 }
 
+// WithOwn is WithDynamic under the cluster's live defaults that b has.
+func (b *Broker) WithOwn(thisBroker map[string]string) *Broker {
+	next, _ := b.WithDynamic(b.layers.storedForCluster, thisBroker)
+	return next
+}
+
 // parseDynamic keeps the settings that Klamm does not act on, though it warns of
 // them, so that an operator can find what a Java broker stored, and remove it.
-func parseDynamic(origin string, stored map[string]string) (valid layer, warnings []Warning) {
+func parseDynamic(origin string, stored map[string]string, parse liveParser) (valid layer, warnings []Warning) {
 	valid = layer{}
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
-		v, err := parseLive(name, stored[name])
+		v, err := parse(name, stored[name])
 		if err != nil {
 			warnings = append(warnings, Warning{Origin: origin, Setting: name, Message: "ignored: " + err.Error()})
 		}
@@ -52,8 +58,27 @@ func parseDynamic(origin string, stored map[string]string) (valid layer, warning
 
 var errNoEffect = errors.New("it has no effect in Klamm")
 
+// liveParser reads an entry of one of the two live layers, as ZooKeeper has it.
+type liveParser func(name, text string) (value, error)
+
+func parseClusterDefault(name, text string) (value, error) {
+	if s := brokerTable.find(name); s != nil && s.liveForListener && s.plain != nil {
+		return value{}, errors.New("it can change only for a single broker, not for all")
+	}
+	return parseLive(name, text)
+}
+
+func (b *Broker) parseOwn(name, text string) (_ value, err error) {
+	if isPassword(name) {
+		if text, _, err = b.unseal(text); err != nil {
+			return value{}, err
+		}
+	}
+	return parseLive(name, text)
+}
+
 func parseLive(name, text string) (value, error) {
-	s := brokerTable[name]
+	s := brokerTable.find(name)
 	if s == nil {
 		return value{}, errors.New(explainUnknownBrokerSetting(name))
 	}
@@ -63,6 +88,8 @@ func parseLive(name, text string) (value, error) {
 		return v, err
 	case s.support != honoured:
 		return v, fmt.Errorf("%w. %s", errNoEffect, s.help)
+	case s.liveForListener:
+		return v, errors.New("on a running broker it can change only for one listener, as listener.name.LISTENER." + name)
 	case s.standsFor != "":
 		return v, errors.New("it cannot change on a running broker; use " + s.standsFor)
 	default:
@@ -76,7 +103,7 @@ func parseLive(name, text string) (value, error) {
 func (b *Broker) CheckThisBroker(proposed map[string]string) error {
 	l := b.layers
 	l.thisBroker = layer{}
-	return checkLive(l, l.thisBroker, l.storedForBroker, proposed)
+	return checkLive(l, l.thisBroker, l.storedForBroker, proposed, b.parseOwn)
 }
 
 // CheckClusterDefault is CheckThisBroker for the live defaults of all brokers.
@@ -84,14 +111,14 @@ func (b *Broker) CheckThisBroker(proposed map[string]string) error {
 func (b *Broker) CheckClusterDefault(proposed map[string]string) error {
 	l := b.layers
 	l.thisBroker, l.clusterDefault = nil, layer{}
-	return checkLive(l, l.clusterDefault, l.storedForCluster, proposed)
+	return checkLive(l, l.clusterDefault, l.storedForCluster, proposed, parseClusterDefault)
 }
 
 // checkLive parses proposed into target, which is one of l's layers.
-func checkLive(l layers, target layer, stored, proposed map[string]string) error {
+func checkLive(l layers, target layer, stored, proposed map[string]string, parse liveParser) error {
 	var problems []Warning
 	for _, name := range slices.Sorted(maps.Keys(proposed)) {
-		v, err := parseLive(name, proposed[name])
+		v, err := parse(name, proposed[name])
 		if old, isStored := stored[name]; err == nil {
 			target[name] = v
 		} else if !isStored || old != proposed[name] {

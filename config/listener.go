@@ -99,9 +99,6 @@ func parseEndpoint(text string, protocols protocolMap) (kafka.Endpoint, error) {
 	if !mapped {
 		return kafka.Endpoint{}, fmt.Errorf("add its name to %s, as in NAME:PLAINTEXT", protocolMapSetting)
 	}
-	if protocol != kafka.Plaintext {
-		return kafka.Endpoint{}, fmt.Errorf("%s is not supported: Klamm has only PLAINTEXT listeners", protocol)
-	}
 	return kafka.Endpoint{Listener: listenerName(name), Protocol: protocol, Host: host, Port: int32(port)}, nil
 }
 

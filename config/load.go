@@ -87,7 +87,7 @@ func (l *loader) refuse(a assignment, cause string) {
 // admit numbers a, and reports whether it names a setting. This is asked before
 // viper sees the name: viper ignores case, and Kafka does not.
 func (l *loader) admit(a *assignment) bool {
-	if brokerTable[a.name] == nil {
+	if brokerTable.find(a.name) == nil {
 		l.warn(*a, "ignored: "+explainUnknownBrokerSetting(a.name))
 		return false
 	}
@@ -143,7 +143,7 @@ func (l *loader) finish(assignments []assignment) (*Broker, []Warning, error) {
 	slices.SortFunc(assignments, func(a, b assignment) int { return a.order - b.order })
 	static, origins, invalid := layer{}, map[string]string{}, map[string]bool{}
 	for _, a := range assignments {
-		s := brokerTable[a.name]
+		s := brokerTable.find(a.name)
 		v, err := s.parse(a.text)
 		if err != nil {
 			l.refuse(a, err.Error())
@@ -180,7 +180,9 @@ func (s *setting) remark(v value) string {
 		return "has no meaning in Klamm. " + s.help
 	case s.support == unsupported && v != s.defaultValue():
 		return "is not supported, and has no effect. " + s.help
-	case s.support == honoured && adviseOnSyntax(v.text) != "":
+	case strings.HasSuffix(s.name, jaasSetting) && strings.Count(s.name, ".") < 6:
+		return "has no effect, as in Kafka; name it like listener.name.sasl_ssl.plain." + jaasSetting
+	case s.support == honoured && s.kind != Password && adviseOnSyntax(v.text) != "":
 		return fmt.Sprintf("the value is all of %s: %s", quote(v.text), adviseOnSyntax(v.text))
 	default:
 		return ""

@@ -43,7 +43,7 @@ func manualTables() string {
 		fmt.Fprintf(&page, "\n## %s\n\n| Setting | Type | Default | Live | Meaning |\n| --- | --- | --- | --- | --- |\n", section.title)
 		for _, s := range section.settings {
 			fmt.Fprintf(&page, "| `%s` | %s | %s | %s | %s |\n",
-				s.name, typeAndRange(s), shownDefault(s), map[bool]string{true: "yes"}[s.live], s.help)
+				s.name, typeAndRange(s), shownDefault(s), map[bool]string{true: "yes"}[s.live]+map[bool]string{true: "by listener"}[s.liveForListener], s.help)
 		}
 	}
 	writeOthers(&page, refused, "Refused unless left at the default")

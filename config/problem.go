@@ -77,8 +77,10 @@ var replacedSettings = map[string]string{
 // explainUnknownBrokerSetting is for a name that is not in the broker's table.
 func explainUnknownBrokerSetting(name string) string {
 	switch {
-	case strings.HasPrefix(name, "listener.name."):
-		return "settings for a single listener are not supported"
+	case strings.HasPrefix(name, listenerPrefix) && brokerTable.find(strings.ToLower(name)) != nil:
+		return "as in Kafka, the prefix must be in lower case"
+	case strings.HasPrefix(name, listenerPrefix):
+		return "a single listener has no such setting"
 	case replacedSettings[name] != "":
 		return "Kafka 3.0 removed this setting; use " + replacedSettings[name]
 	case topicTable[name] != nil && topicTable[name].brokerName != "":

@@ -39,6 +39,10 @@ type setting struct {
 	live     bool // It can change on a running broker, for one broker or for all.
 	unlisted bool // It is described only when it is set.
 
+	perListener     bool     // A listener can have a value of its own; see prefix.go.
+	liveForListener bool     // That value can change on one running broker, though the plain one cannot.
+	plain           *setting // For a name with a listener's prefix: the row without it.
+
 	brokerName string        // For a topic setting: the broker setting with its default.
 	standsFor  string        // For a fallback: the setting in milliseconds that wins over it.
 	unit       time.Duration // For a fallback: its unit.
@@ -55,7 +59,8 @@ type section struct {
 
 var honouredSections = []section{
 	identitySettings, networkSettings, controllerSettings, replicationSettings, storageSettings, groupSettings,
-	transactionSettings, authorizationSettings, quotaSettings, httpSettings, fallbackSettings,
+	transactionSettings, tlsSettings, saslSettings, secretSettings,
+	authorizationSettings, quotaSettings, httpSettings, fallbackSettings,
 }
 
 // table finds settings by name.

@@ -29,7 +29,7 @@ var networkSettings = section{title: "Network", settings: []setting{
 	{name: "advertised.listeners", kind: String, initial: unset,
 		help: "The addresses that clients and other brokers are told. Unset, they are the listeners."},
 	{name: "listener.security.protocol.map", kind: String, initial: "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
-		help: "Each listener's protocol, as NAME:PROTOCOL,... A listener in use must be PLAINTEXT."},
+		help: "Each listener's protocol, as NAME:PROTOCOL,..."},
 	{name: "inter.broker.listener.name", kind: String, initial: unset,
 		help: "The listener on which brokers reach each other."},
 	{name: "security.inter.broker.protocol", kind: String, initial: "PLAINTEXT", valid: oneOf("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),

@@ -37,6 +37,12 @@ func (p SecurityProtocol) String() string {
 	return securityProtocolNames[p]
 }
 
+// UsesTLS reports whether the protocol's connections are encrypted.
+func (p SecurityProtocol) UsesTLS() bool { return p == SSL || p == SASLSSL }
+
+// UsesSASL reports whether the protocol's clients log in.
+func (p SecurityProtocol) UsesSASL() bool { return p == SASLPlaintext || p == SASLSSL }
+
 // ListenerName names a listener, in upper case. Clients that arrive on one are
 // told every broker's endpoint of the same name.
 type ListenerName string

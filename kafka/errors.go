@@ -46,6 +46,8 @@ const (
 	GroupAuthorizationFailed           ErrorCode = 30
 	ClusterAuthorizationFailed         ErrorCode = 31
 	InvalidTimestamp                   ErrorCode = 32
+	UnsupportedSASLMechanism           ErrorCode = 33
+	IllegalSASLState                   ErrorCode = 34
 	UnsupportedVersion                 ErrorCode = 35
 	TopicAlreadyExists                 ErrorCode = 36
 	InvalidPartitions                  ErrorCode = 37
@@ -68,7 +70,15 @@ const (
 	OperationNotAttempted              ErrorCode = 55
 	StorageError                       ErrorCode = 56
 	LogDirNotFound                     ErrorCode = 57
+	SASLAuthenticationFailed           ErrorCode = 58
 	ReassignmentInProgress             ErrorCode = 60
+	DelegationTokenAuthDisabled        ErrorCode = 61
+	DelegationTokenNotFound            ErrorCode = 62
+	DelegationTokenOwnerMismatch       ErrorCode = 63
+	DelegationTokenRequestNotAllowed   ErrorCode = 64
+	DelegationTokenAuthorizationFailed ErrorCode = 65
+	DelegationTokenExpired             ErrorCode = 66
+	InvalidPrincipalType               ErrorCode = 67
 	NonEmptyGroup                      ErrorCode = 68
 	GroupIDNotFound                    ErrorCode = 69
 	FetchSessionIDNotFound             ErrorCode = 70
@@ -92,6 +102,9 @@ const (
 	UnstableOffsetCommit               ErrorCode = 88
 	ThrottlingQuotaExceeded            ErrorCode = 89
 	ProducerFenced                     ErrorCode = 90
+	ResourceNotFound                   ErrorCode = 91
+	DuplicateResource                  ErrorCode = 92
+	UnacceptableCredential             ErrorCode = 93
 	InvalidUpdateVersion               ErrorCode = 95
 	UnknownTopicID                     ErrorCode = 100
 	BrokerIDNotRegistered              ErrorCode = 102

@@ -141,11 +141,14 @@ func (r Range) Release() { r.file.Release() }
 var errTruncated = kafka.Errorf(kafka.NotLeaderOrFollower, "the log was truncated while it was being read")
 
 // ReadInto copies the batches to dst, or as much of them as it holds.
-func (r Range) ReadInto(dst []byte) error {
+func (r Range) ReadInto(dst []byte) error { return r.ReadPart(dst, 0) }
+
+// ReadPart is ReadInto without the first skip bytes.
+func (r Range) ReadPart(dst []byte, skip int) error {
 	if r.size == 0 {
 		return nil
 	}
-	err := r.file.Read(dst[:min(len(dst), r.size)], r.position)
+	err := r.file.Read(dst[:min(len(dst), r.size-skip)], r.position+int64(skip))
 	if errors.Is(err, io.EOF) {
 		return errTruncated
 	}

@@ -65,9 +65,14 @@ func (s *Store) Config(entity Entity) (map[string]string, error) {
 	return config, err
 }
 
+// EntityNames lists the entities of a type that have a znode.
+func (s *Store) EntityNames(of EntityType) ([]string, error) {
+	return s.list(tree.Join(configPath, string(of)))
+}
+
 // Configs reads the settings of every entity of a type, by name.
 func (s *Store) Configs(of EntityType) (found map[string]map[string]string, skipped []*BadNodeError, err error) {
-	names, err := s.list(tree.Join(configPath, string(of)))
+	names, err := s.EntityNames(of)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,9 +12,11 @@ import (
 	"sync"
 
 	"klamm/broker/internal/auth"
+	"klamm/broker/internal/credential"
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/quota"
 	"klamm/broker/internal/settings"
+	"klamm/internal/security/authn"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -26,11 +28,13 @@ const maxCalls = 32
 type Admin struct {
 	Self kafka.BrokerID
 	// Store returns the broker's latest ZooKeeper session.
-	Store      func() *zkstore.Store
-	Settings   *settings.Live
-	Cluster    *metadata.Cache
-	Authorizer *auth.Authorizer
-	Quotas     *quota.Quotas
+	Store       func() *zkstore.Store
+	Settings    *settings.Live
+	Cluster     *metadata.Cache
+	Authorizer  *auth.Authorizer
+	Quotas      *quota.Quotas
+	Credentials credential.All
+	Listeners   *authn.Listeners
 	// Random places partitions and draws topic ids.
 	Random io.Reader
 

@@ -58,6 +58,8 @@ func (a *Admin) AlterBrokerConfig(ctx context.Context, forAll bool, edit Edit, v
 	entity, check := zkstore.BrokerEntity(a.Self), a.Settings.Broker().CheckThisBroker
 	if forAll {
 		entity, check = zkstore.DefaultBrokerEntity(), a.Settings.Broker().CheckClusterDefault
+	} else {
+		edit = a.securing(edit)
 	}
 	return a.do(ctx, func(store *zkstore.Store) error { return a.alter(store, entity, edit, check, validateOnly) })
 }

@@ -18,6 +18,7 @@ import (
 
 	"klamm/broker/internal/admin"
 	"klamm/broker/internal/coordinator"
+	"klamm/broker/internal/credential"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/network"
@@ -26,6 +27,7 @@ import (
 	"klamm/broker/internal/txn"
 	"klamm/config"
 	"klamm/internal/logging"
+	"klamm/internal/security/authn"
 	"klamm/internal/wire"
 	"klamm/kafka"
 	"klamm/logstore"
@@ -37,6 +39,10 @@ type Parts struct {
 	ClusterID string
 	// Config returns the settings now in force.
 	Config func() *config.Broker
+
+	// Listeners is needed only for connections that have TLS or SASL.
+	Listeners   *authn.Listeners
+	Credentials credential.All
 
 	Gate         Gate
 	Cluster      *metadata.Cache
@@ -85,6 +91,8 @@ func servedAPIs() []api {
 		incrementalAlterConfigsAPI, alterPartitionReassignmentsAPI, listPartitionReassignmentsAPI,
 		alterPartitionAPI, describeClusterAPI, allocateProducerIDsAPI,
 		describeACLsAPI, createACLsAPI, deleteACLsAPI, describeClientQuotasAPI, alterClientQuotasAPI,
+		saslHandshakeAPI, saslAuthenticateAPI, describeUserSCRAMCredentialsAPI, alterUserSCRAMCredentialsAPI,
+		createDelegationTokenAPI, renewDelegationTokenAPI, expireDelegationTokenAPI, describeDelegationTokenAPI,
 	}
 }
 
@@ -95,6 +103,7 @@ type Server struct {
 	advertised  []kmsg.ApiVersionsResponseApiKey
 	connections atomic.Uint64 // How many have been opened.
 	Stats       Stats
+	Logins      Logins
 }
 
 // NewServer returns a server of every API that Klamm has.
@@ -117,6 +126,7 @@ type session struct {
 	*Server
 	throttle
 	client     Client
+	login      login
 	waiter     *replica.Waiter
 	connection kafka.Connection
 	// holding is true while a Produce waits to be verified; see heldProduce.
@@ -135,6 +145,7 @@ func (s *Server) Open(peer network.Peer, wake chan<- struct{}) network.Session {
 	opened := &session{Server: s, client: Client{Peer: peer, Principal: Anonymous}, waiter: replica.NewWaiter(wake)}
 	opened.connection = kafka.Connection(s.connections.Add(1))
 	opened.mayRead = func(topic string) bool { return opened.needOnTopic(kmsg.ACLOperationRead, topic) == nil }
+	opened.beginLogin()
 	return opened
 }
 
@@ -157,7 +168,13 @@ type call struct {
 
 // Serve implements network.Session.
 func (s *session) Serve(ctx context.Context, now time.Time, frame []byte) (network.Reply, error) {
+	if s.login.stage == sendingBareTokens {
+		return s.serveBareToken(now, frame), nil
+	}
 	header, rest, err := wire.ReadRequestStart(frame)
+	if err == nil {
+		err = s.login.admit(now, header.Key)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -192,6 +209,9 @@ func (c call) dispatch(a *api, rest []byte) (network.Reply, error) {
 		return nil, err
 	}
 	c.client.asking, c.waited = a.key, 0
+	if c.login.stage != loggedIn { // Quotas are for those who are known.
+		return a.serve(c, body)
+	}
 	c.own = c.Gate.Quotas.Meter(c.arrived, c.own, string(c.client.Principal), c.client.ID)
 	if c.meter = c.own; c.meter == nil {
 		return a.serve(c, body)

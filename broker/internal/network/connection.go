@@ -26,11 +26,18 @@ type connection struct {
 
 // serveConnection returns the reason for which the connection ended.
 func (s *Server) serveConnection(ctx context.Context, conn *net.TCPConn, peer Peer) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return errors.Join(err, conn.Close())
+	socket := &timedSocket{Conn: conn, maxIdle: s.options.MaxIdle, opened: time.Now()}
+	var raw syscall.RawConn // Nil over TLS, where nothing may bypass the cipher.
+	var err error
+	if peer.Protocol.UsesTLS() {
+		socket.Conn, err = s.handshake(ctx, conn, &peer)
+	} else {
+		raw, err = conn.SyscallConn()
 	}
-	socket := &timedSocket{TCPConn: conn, maxIdle: s.options.MaxIdle, opened: time.Now()}
+	if err != nil {
+		_ = conn.Close()
+		return err
+	}
 	c := connection{
 		server:  s,
 		frames:  NewFrameReader(socket, s.options.MaxRequestBytes),
@@ -40,7 +47,7 @@ func (s *Server) serveConnection(ctx context.Context, conn *net.TCPConn, peer Pe
 	defer c.frames.Release()
 	defer context.AfterFunc(ctx, c.replies.interrupt)()
 
-	for err == nil {
+	for err = c.serveProbation(ctx, socket.opened); err == nil; {
 		err = c.serveNext(ctx)
 	}
 	if !isHangUp(err) {
@@ -124,7 +131,7 @@ func isHangUp(err error) bool {
 // maxIdle, or for up to a sixteenth longer: moving a deadline on every call
 // would cost more than the call.
 type timedSocket struct {
-	*net.TCPConn
+	net.Conn
 	maxIdle time.Duration // Not positive for no limit.
 	opened  time.Time
 	renewAt atomic.Int64 // In nanoseconds since opened.
@@ -132,12 +139,12 @@ type timedSocket struct {
 
 func (s *timedSocket) Read(into []byte) (int, error) {
 	s.markActive()
-	return s.TCPConn.Read(into)
+	return s.Conn.Read(into)
 }
 
 func (s *timedSocket) Write(data []byte) (int, error) {
 	s.markActive()
-	return s.TCPConn.Write(data)
+	return s.Conn.Write(data)
 }
 
 func (s *timedSocket) markActive() {

@@ -84,8 +84,12 @@ func (o *Output) prepare() {
 }
 
 // send writes all that was gathered to a socket, given in both its forms.
+// Over TLS there is no raw one.
 func (o *Output) send(stream io.Writer, socket syscall.RawConn) error {
 	defer o.discard()
+	if socket == nil && len(o.files) > 0 {
+		return o.sendCopies(stream)
+	}
 	sent := 0
 	for _, file := range o.files {
 		if err := writeBeforeFile(socket, o.Bytes[sent:file.at]); err != nil {

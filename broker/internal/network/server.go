@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -46,6 +47,11 @@ func (l *Listener) Close() { _ = l.socket.Close() }
 type Options struct {
 	Handler Handler
 	Logger  *zap.Logger
+
+	// TLS gives the configuration in force on a listener whose protocol has TLS.
+	TLS func(kafka.ListenerName) *tls.Config
+	// AuthenticationTimeout bounds a TLS handshake and the probation after it.
+	AuthenticationTimeout time.Duration
 
 	MaxRequestBytes int
 	// MaxQueuedBytes bounds the large requests that are being read or served,
@@ -101,13 +107,13 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) {
 			time.Sleep(acceptRetryDelay)
 			continue
 		}
-		connections.Go(func() { s.run(ctx, conn, listener.Endpoint.Listener) })
+		connections.Go(func() { s.run(ctx, conn, listener.Endpoint) })
 	}
 }
 
-func (s *Server) run(ctx context.Context, conn *net.TCPConn, listener kafka.ListenerName) {
+func (s *Server) run(ctx context.Context, conn *net.TCPConn, endpoint kafka.Endpoint) {
 	remote := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
-	peer := Peer{Listener: listener, Address: netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())}
+	peer := Peer{Listener: endpoint.Listener, Protocol: endpoint.Protocol, Address: netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())}
 	err := s.admit(peer)
 	if err == nil {
 		sizeBuffers(conn, s.options.SendBuffer, s.options.ReceiveBuffer)
@@ -118,7 +124,7 @@ func (s *Server) run(ctx context.Context, conn *net.TCPConn, listener kafka.List
 	}
 	if !isHangUp(err) {
 		s.options.Logger.Warn("Closed a connection",
-			zap.Stringer("client", peer.Address), zap.String("listener", string(listener)), zap.Error(err))
+			zap.Stringer("client", peer.Address), zap.String("listener", string(peer.Listener)), zap.Error(err))
 	}
 }
 

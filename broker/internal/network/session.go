@@ -10,6 +10,7 @@ package network
 
 import (
 	"context"
+	"crypto/x509"
 	"net/netip"
 	"time"
 
@@ -20,6 +21,9 @@ import (
 type Peer struct {
 	Listener kafka.ListenerName
 	Address  netip.AddrPort
+	Protocol kafka.SecurityProtocol
+	// Certificate is the client's, if it showed one. It has been verified.
+	Certificate *x509.Certificate
 }
 
 // Handler gives meaning to the frames of each connection.
@@ -31,6 +35,9 @@ type Handler interface {
 
 // Session serves the requests of one connection, one at a time.
 type Session interface {
+	// Probation gives the size of the largest request while the client has yet
+	// to authenticate. Once it returns 0 it is not asked again.
+	Probation() (maxRequestBytes int)
 	// Pipelines reports whether the request may start while earlier ones of
 	// its sort await their replies. Any other waits until all have been sent.
 	Pipelines(frame []byte) bool

@@ -16,6 +16,7 @@ import (
 	"klamm/broker/internal/api"
 	"klamm/broker/internal/auth"
 	"klamm/broker/internal/coordinator"
+	"klamm/broker/internal/credential"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/member"
 	"klamm/broker/internal/metadata"
@@ -27,6 +28,7 @@ import (
 	"klamm/config"
 	"klamm/controller"
 	"klamm/internal/logging"
+	"klamm/internal/security/authn"
 	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore"
@@ -45,6 +47,8 @@ type Options struct {
 	Now      func() time.Time
 	// Random must be safe for concurrent use, if the node is used concurrently.
 	Random io.Reader
+	// Listeners may be nil if all are PLAINTEXT.
+	Listeners *authn.Listeners
 	// RecoveryThreads is how many logs are loaded at once.
 	RecoveryThreads int
 	// DriveFetcher is replica.Options.DriveFetcher.
@@ -64,6 +68,7 @@ type Node struct {
 	Settings     *settings.Live
 	Authorizer   *auth.Authorizer // Nil without ACLs.
 	Quotas       *quota.Quotas
+	Credentials  credential.All
 	Member       *member.Member
 	Logs         *logstore.Store
 	Cluster      *metadata.Cache
@@ -75,6 +80,7 @@ type Node struct {
 	options    Options
 	controller Controller // Nil until Serve.
 	disks      diskWatch
+	sweepAt    time.Time // Of expired delegation tokens.
 }
 
 // Open reads the settings from ZooKeeper and loads the logs under them.
@@ -85,7 +91,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	n.Member = member.New(options.Store, options.Identity.ClusterID, n.Settings, n.Cluster, loggers.Logger("zookeeper"))
 	var seed [32]byte
 	_, err := io.ReadFull(options.Random, seed[:])
-	if err = errors.Join(err, n.Member.Keep(n.Settings), n.loadAccess()); err != nil {
+	if err = errors.Join(err, n.Member.Keep(n.Settings), n.loadAccess(), n.loadCredentials()); err != nil {
 		return nil, errors.Join(err, options.Dirs.Unlock())
 	}
 	if n.Logs, err = options.Dirs.Open(ctx, n.logOptions()); err != nil {
@@ -106,7 +112,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	n.openCoordinators()
 	n.Admin = admin.New(&admin.Admin{
 		Self: self, Store: n.Member.Store, Settings: n.Settings, Cluster: n.Cluster, Random: options.Random,
-		Authorizer: n.Authorizer, Quotas: n.Quotas,
+		Authorizer: n.Authorizer, Quotas: n.Quotas, Credentials: n.Credentials, Listeners: options.Listeners,
 	})
 	return n, nil
 }
@@ -170,6 +176,8 @@ func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Ser
 			Authorizer: n.Authorizer, Quotas: n.Quotas,
 			Audit: n.options.Logging.Logger("authorizer"), Requests: n.options.Logging.Logger("request"),
 		},
+		Listeners:    n.options.Listeners,
+		Credentials:  n.Credentials,
 		Cluster:      n.Cluster,
 		Replicas:     n.Replicas,
 		Logs:         n.Logs,
@@ -183,6 +191,9 @@ func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Ser
 }
 
 func (n *Node) settingsChanged(topic string) {
+	if topic == "" {
+		n.reloadListeners()
+	}
 	if n.controller == nil {
 		return // The first load: the parts are yet to be built from it.
 	}
@@ -201,5 +212,5 @@ func (n *Node) Step(now time.Time) (again time.Time, err error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	return wakeup.Earliest(n.Member.Step(now), review), nil
+	return wakeup.Earliest(wakeup.Earliest(n.Member.Step(now), review), n.sweepTokens(now)), nil
 }

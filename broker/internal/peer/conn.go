@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/network"
+	"klamm/internal/security/login"
 	"klamm/internal/wire"
 )
 
@@ -27,6 +28,8 @@ type Options struct {
 	// Address is asked before each request, so a connection follows a broker
 	// that moves, or a role that passes to another broker.
 	Address func() (string, error)
+	// Security is asked for each new socket, so that it can be reloaded.
+	Security func() login.Client
 	// Timeout bounds dialling, and each request with its response.
 	Timeout time.Duration
 }
@@ -42,6 +45,8 @@ type Conn struct {
 	socket  net.Conn
 	address string
 	frames  *network.FrameReader
+	// staleAt is shortly before its login ends, or zero if that holds for good.
+	staleAt time.Time
 	// watched is the Done channel whose closing closes the socket. Keeping it
 	// between requests saves registering with the same context for each.
 	watched   <-chan struct{}
@@ -67,10 +72,13 @@ func (c *Conn) Do(ctx context.Context, request kmsg.Request) (kmsg.Response, err
 }
 
 func (c *Conn) exchange(ctx context.Context, address string, request kmsg.Request) (kmsg.Response, error) {
-	err := c.connect(ctx, address)
-	if err != nil {
+	if err := c.connect(ctx, address); err != nil {
 		return nil, err
 	}
+	return c.roundTrip(request)
+}
+
+func (c *Conn) roundTrip(request kmsg.Request) (_ kmsg.Response, err error) {
 	c.correlationID++
 	start, rest, err := wire.SplitRequest(c.encoded[:0], request, c.correlationID, c.options.ClientID)
 	if err != nil {
@@ -96,13 +104,14 @@ func (c *Conn) exchange(ctx context.Context, address string, request kmsg.Reques
 }
 
 func (c *Conn) connect(ctx context.Context, address string) error {
-	if c.socket != nil && (c.address != address || (c.watched != ctx.Done() && !c.stopWatch())) {
+	if c.socket != nil && (c.address != address || c.isStale() || (c.watched != ctx.Done() && !c.stopWatch())) {
 		_ = c.Close()
 	}
 	fresh := c.socket == nil
+	var security login.Client
 	if fresh {
-		dialer := net.Dialer{Timeout: c.options.Timeout}
-		socket, err := dialer.DialContext(ctx, "tcp", address)
+		security = c.options.Security()
+		socket, err := security.Dial(ctx, address, c.options.Timeout)
 		if err != nil {
 			return err
 		}
@@ -111,6 +120,9 @@ func (c *Conn) connect(ctx context.Context, address string) error {
 	if fresh || c.watched != ctx.Done() {
 		socket := c.socket
 		c.watched, c.stopWatch = ctx.Done(), context.AfterFunc(ctx, func() { _ = socket.Close() })
+	}
+	if security.SASL != nil {
+		return c.logIn(ctx, security.SASL)
 	}
 	return nil
 }
