@@ -18,6 +18,7 @@ import (
 	"klamm/internal/health"
 	"klamm/internal/logging"
 	"klamm/internal/preflight"
+	"klamm/internal/security/authn"
 	"klamm/kafka"
 	"klamm/logstore"
 	"klamm/zkstore"
@@ -38,6 +39,8 @@ func Check(ctx context.Context, static *config.Broker, warnings []config.Warning
 		if findings, err = checkCluster(ctx, &facts, disks); err != nil {
 			findings = append(findings, preflight.Errorf(preflight.ZooKeeper, "%v", err))
 		}
+	} else {
+		findings = checkSecurityOffline(static)
 	}
 	return append(preflight.Settings(facts.Settings.Losses(), warnings), findings...)
 }
@@ -67,6 +70,11 @@ func checkCluster(ctx context.Context, facts *preflight.Facts, disks logstore.Id
 		return nil, err
 	}
 	facts.Settings = live.Broker()
+	b.security, err = authn.Load(facts.Settings, b.logger)
+	defer b.closeSecurity()
+	if err != nil {
+		return []preflight.Finding{preflight.Errorf(securityFinding, "%v", err)}, nil
+	}
 	// The brokers are asked first, so that the partitions are as fresh as can be.
 	findings, err := b.lookAtBrokers(ctx, store, facts)
 	if err != nil {
@@ -77,6 +85,18 @@ func checkCluster(ctx context.Context, facts *preflight.Facts, disks logstore.Id
 		return nil, err
 	}
 	return slices.Concat(findings, unparsable(damaged), facts.Judge()), nil
+}
+
+// securityFinding is about a listener's key stores or login modules.
+const securityFinding = "security"
+
+// checkSecurityOffline can only warn: what is missing may be a live setting.
+func checkSecurityOffline(static *config.Broker) []preflight.Finding {
+	listeners, err := authn.Load(static, zap.NewNop())
+	if listeners.Close(); err != nil {
+		return []preflight.Finding{preflight.Warningf(securityFinding, "%v; the start fails unless a live setting mends this", err)}
+	}
+	return nil
 }
 
 func unparsable(damaged []*zkstore.BadNodeError) (findings []preflight.Finding) {

@@ -28,6 +28,7 @@ func (b *broker) dialForConsole(to kafka.BrokerID) survey.Conn {
 	return peer.NewConn(peer.Options{
 		ClientID: fmt.Sprintf("klamm-console-%d", b.self.ID),
 		Timeout:  b.options.Config.RequestTimeout,
+		Security: b.securityOf(b.options.Config.InterBrokerListener),
 		Address:  func() (string, error) { return b.addressOf(to, b.options.Config.InterBrokerListener) },
 	})
 }

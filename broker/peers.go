@@ -59,7 +59,7 @@ func (b *broker) dialForLag(leader kafka.BrokerID) metrics.Conn {
 	return peer.NewConn(peer.Options{
 		ClientID: fmt.Sprintf("klamm-lag-%d", b.self.ID),
 		Timeout:  lagTimeout,
-		Security: b.securityOf(settings.InterBrokerListener),
+		Security: b.securityOf(b.options.Config.InterBrokerListener),
 		Address:  func() (string, error) { return b.addressOf(leader, b.options.Config.InterBrokerListener) },
 	})
 }

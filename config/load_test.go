@@ -56,7 +56,7 @@ func TestTheSampleLoadsWithoutARemark(t *testing.T) {
 func TestAnEditedFileReadsLikeACleanOne(t *testing.T) {
 	b, warnings, err := load(t, "\ufeffbroker.id : 4 \r\nlog.dirs = one, \\\r\n\ttwo/\r\nzookeeper.connect a:1, b:2/k\r\n"+
 		"delete.topic.enable=False\r\nnum.partitions=010\r\nlog.roll.hours=x\r\nlog.roll.hours=2\r\nnum.network.threads=3\r\n"+
-		"ssl.protocol=TLSv1.3\r\nssl.provider=mine\r\nLog.Retention.Hours=1\r\nbroker.rack=a # west\r\nport=9093\r\nretention.ms=1\r\nbroker.id.generation.enable=false",
+		"metrics.num.samples=2\r\nsecurity.providers=mine\r\nLog.Retention.Hours=1\r\nbroker.rack=a # west\r\nport=9093\r\nretention.ms=1\r\nbroker.id.generation.enable=false",
 		"broker.id=5")
 	require.NoError(t, err)
 	here, err := os.Getwd()
@@ -71,7 +71,7 @@ func TestAnEditedFileReadsLikeACleanOne(t *testing.T) {
 	require.ElementsMatch(t, []string{
 		"server.properties, line 8: log.roll.hours: also set on line 7; the last value wins",
 		"server.properties, line 9: num.network.threads: has no meaning in Klamm. Klamm sizes its own threads, queues and buffers.",
-		"server.properties, line 11: ssl.provider: is not supported, and has no effect. Klamm has no TLS, SASL or ACLs.",
+		"server.properties, line 11: security.providers: is not supported, and has no effect. Klamm loads no Java plug-ins and has no JMX.",
 		"server.properties, line 12: Log.Retention.Hours: ignored: unknown setting; did you mean log.retention.hours?",
 		`server.properties, line 13: broker.rack: the value is all of "a # west": a comment cannot follow a value; put it on a line of its own`,
 		"server.properties, line 14: port: ignored: Kafka 3.0 removed this setting; use listeners",
@@ -80,13 +80,13 @@ func TestAnEditedFileReadsLikeACleanOne(t *testing.T) {
 }
 
 func TestEveryMistakeIsListedAtOnce(t *testing.T) {
-	_, warnings, err := load(t, "num.partitions=3 # few\nmessage.max.bytes=2 MB\nbroker.rak=a\nlisteners=SSL://:9093\n", "oops", "log.roll.ms=2h")
+	_, warnings, err := load(t, "num.partitions=3 # few\nmessage.max.bytes=2 MB\nbroker.rak=a\nlisteners=TLS://:9093\n", "oops", "log.roll.ms=2h")
 	require.Equal(t, []string{"server.properties, line 3: broker.rak: ignored: unknown setting; did you mean broker.rack?"}, warnings)
 	require.EqualError(t, err, `--override: oops: an override has the form key=value
 server.properties, line 1: num.partitions: "3 # few" is not valid: a comment cannot follow a value; put it on a line of its own
 server.properties, line 2: message.max.bytes: "2 MB" is not valid: give bytes: 2097152
 --override: log.roll.ms: "2h" is not valid: give milliseconds: 7200000
-server.properties, line 4: listeners: "SSL://:9093": SSL is not supported: Klamm has only PLAINTEXT listeners
+server.properties, line 4: listeners: "TLS://:9093": add its name to listener.security.protocol.map, as in NAME:PLAINTEXT
 server.properties: zookeeper.connect: it must be set, as in localhost:2181/kafka`)
 }
 
@@ -133,7 +133,7 @@ func TestRefusals(t *testing.T) {
 		"listeners=localhost:9092":                            "NAME://host:port",
 		"listeners=PLAINTEXT://:99999":                        "NAME://host:port",
 		"listeners=MINE://:9092":                              "add its name to listener.security.protocol.map",
-		"listeners=SASL_PLAINTEXT://:9092":                    "only PLAINTEXT",
+		"listener.name.a.principal.builder.class=Mine":        "cannot load Java classes",
 		"listeners=PLAINTEXT://0.0.0.0:9092":                  "cannot connect to 0.0.0.0",
 		"listeners=PLAINTEXT://:1,plaintext://:2":             "two listeners are named",
 		"listener.security.protocol.map=A":                    "NAME:PROTOCOL",
@@ -170,16 +170,21 @@ func TestEveryHonouredSettingChangesAField(t *testing.T) {
 		"inter.broker.protocol.version": {"2.8"},
 
 		"authorizer.class.name": {aclAuthorizer},
+		"ssl.keystore.type":     {"PEM"}, "ssl.truststore.type": {"PEM"}, clientAuthSetting: {"required"},
 	}
-	fields := func(l layer) [2]any {
+	fields := func(l layer) [3]any {
 		b, conflicts := build(layers{static: l})
+		forListener := b.ListenerSettings("A", "PLAIN")
 		b.layers, b.values, b.topicDefaults = layers{}, nil, nil
-		return [2]any{*b, conflicts}
+		return [3]any{*b, conflicts, forListener}
 	}
 	defaults := fields(nil)
 	for name, s := range brokerTable {
-		if s.support != honoured {
+		if s.support != honoured || strings.HasPrefix(name, "password.encoder.") { // Those have TestSealedPasswords.
 			continue
+		}
+		if name == jaasSetting {
+			name = "listener.name.a.plain." + name
 		}
 		err := errors.New("no value changes a field")
 		for _, text := range append(others[name], "2", "7777", "true", "false", "0.25", "h:1", "compact", "gzip", "LogAppendTime", "DEBUG") {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"klamm/internal/properties"
 	"klamm/kafka"
 )
 
@@ -20,8 +21,9 @@ type Warning struct {
 
 // String gives the warning on one line.
 func (w Warning) String() string {
-	name := quote(w.Setting)
-	if bare := name[1 : len(name)-1]; bare == w.Setting && bare != "" {
+	shown := properties.Shown(w.Setting)
+	name := quote(shown)
+	if bare := name[1 : len(name)-1]; bare == shown && bare != "" {
 		name = bare
 	}
 	if w.Origin == "" {

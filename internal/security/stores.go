@@ -209,7 +209,8 @@ func pairUp(key crypto.PrivateKey, certificates []*x509.Certificate) (tls.Certif
 	}
 	take := func(wanted func(*x509.Certificate) bool) (taken *x509.Certificate) {
 		if i := slices.IndexFunc(certificates, wanted); i >= 0 {
-			taken, certificates = certificates[i], slices.Delete(certificates, i, i+1)
+			taken = certificates[i]
+			certificates = slices.Delete(certificates, i, i+1)
 		}
 		return taken
 	}

@@ -55,7 +55,7 @@ func TestMistakesAreRefusedBeforeConnecting(t *testing.T) {
 	expand := strings.NewReplacer(
 		"-B", "--bootstrap-server "+server,
 		"SERVER", server,
-		"TLS_FILE", writeFile(t, "security.protocol=SSL\n"),
+		"TLS_FILE", writeFile(t, "security.protocol=TLS\n"),
 		"TWICE_FILE", writeFile(t, `{"partitions": [
 			{"topic": "a", "partition": 0, "offset": 1},
 			{"topic": "a", "partition": 0, "offset": 2}]}`),
@@ -88,7 +88,7 @@ func TestMistakesAreRefusedBeforeConnecting(t *testing.T) {
 		"topics -B --delete --topic a b":                                                   `unexpected argument "b"`,
 		"topics -B --list --partitions 3":                                                  `Option "[partitions]" can't be used with option "[list]"`,
 		"topics -B --list --lsit":                                                          "unknown flag: --lsit",
-		"topics -B --list --command-config TLS_FILE":                                       "speak only PLAINTEXT",
+		"topics -B --list --command-config TLS_FILE":                                       "want one of PLAINTEXT, SSL",
 		"configs -B --alter --entity-type topics":                                          "an entity name or default must be specified",
 		"configs -B --alter --broker= --add-config a=1":                                    "name cannot be empty",
 		"configs -B --describe --user u --ip 10.0.0.1":                                     "or a user and a client",

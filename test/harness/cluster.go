@@ -28,6 +28,8 @@ type Cluster struct {
 	Brokers   []*Broker         // Each at the index of its id.
 	// ClientOptions are for every client, and for the brokers that are added from now on.
 	ClientOptions []kgo.Opt
+
+	protocol kafka.SecurityProtocol // See Secure.
 }
 
 // NewCluster returns a cluster without brokers. Its settings shorten the waits
@@ -61,7 +63,7 @@ func (c *Cluster) Add(t T) *Broker {
 	b := newBroker(t, fmt.Sprintf("broker %d", id))
 	b.ID, b.Settings = id, map[string]string{
 		"broker.id": fmt.Sprint(id), "zookeeper.connect": c.Connect,
-		"listeners": "PLAINTEXT://" + b.Addr, "log.dirs": b.Dir,
+		"listeners": c.protocol.String() + "://" + b.Addr, "log.dirs": b.Dir,
 	}
 	maps.Copy(b.Settings, c.Settings)
 	b.ClientOptions = c.ClientOptions

@@ -42,6 +42,8 @@ func (e *echo) release() {
 	e.wake.Load().(chan<- struct{}) <- struct{}{}
 }
 
+func (e *echo) Probation() int { return 0 }
+
 func (e *echo) PausedUntil() time.Time { return time.Time{} }
 
 func (e *echo) Pipelines(frame []byte) bool { return strings.HasPrefix(string(frame), "pipe") }

@@ -147,7 +147,7 @@ func (f *Flags) ConnectWith(ctx context.Context, p *Properties, own ...kgo.Opt) 
 		return Cluster{}, err
 	}
 	apiTimeout := p.Millis("default.api.timeout.ms", 0)
-	options := slices.Concat([]kgo.Opt{kgo.SeedBrokers(seeds...)}, f.commonOptions(p), own)
+	options := slices.Concat([]kgo.Opt{kgo.SeedBrokers(seeds...)}, f.commonOptions(p), f.securityOptions(p), own)
 	if err := p.Finish(f.cmd); err != nil {
 		return Cluster{}, err
 	}
@@ -156,21 +156,17 @@ func (f *Flags) ConnectWith(ctx context.Context, p *Properties, own ...kgo.Opt) 
 		return Cluster{}, fmt.Errorf("the client properties cannot be used: %w", err)
 	}
 	patience := cmp.Or(apiTimeout, max(defaultReachTimeout, time.Duration(len(seeds))*defaultDialTimeout))
-	if err := Retry(ctx, patience, client.Ping); err != nil {
+	if err := reach(ctx, client, patience, strings.Join(seeds, ",")); err != nil {
 		client.Close()
-		return Cluster{}, fmt.Errorf("Cannot reach a broker at %s within %v: %w", strings.Join(seeds, ","), patience, err)
+		return Cluster{}, err
 	}
 	return Cluster{client, cmp.Or(apiTimeout, defaultAPITimeout)}, nil
 }
 
 func (f *Flags) commonOptions(p *Properties) []kgo.Opt {
 	p.Word("bootstrap.servers", "") // The flag wins, as in Kafka.
-	if protocol := p.Word("security.protocol", "PLAINTEXT"); !strings.EqualFold(protocol, "PLAINTEXT") {
-		p.Refuse("security.protocol=%s: Klamm's tools speak only PLAINTEXT", protocol)
-	}
 	options := []kgo.Opt{
 		kgo.ClientID(p.Word("client.id", f.cmd.Name())),
-		kgo.DialTimeout(p.Millis("socket.connection.setup.timeout.ms", defaultDialTimeout)),
 		kgo.RequestTimeoutOverhead(p.Millis("request.timeout.ms", 30*time.Second)),
 		kgo.MetadataMaxAge(p.Millis("metadata.max.age.ms", 5*time.Minute)),
 		kgo.MetadataMinAge(retryPause),

@@ -122,7 +122,7 @@ func (p *Properties) Finish(cmd *cobra.Command) error {
 		return errors.Join(p.mistakes...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.values)) {
-		cli.Warn(cmd, "property %q has no effect in %s", key, cli.Script(cmd))
+		cli.Warn(cmd, "property %q has no effect in %s", properties.Shown(key), cli.Script(cmd))
 	}
 	return nil
 }

@@ -1,0 +1,14 @@
+package properties
+
+import "regexp"
+
+var lineOfPEM = regexp.MustCompile(`^[A-Za-z0-9+/]{24,}$`)
+
+// Shown returns an unknown key as a message may show it. When a private key is
+// pasted in without a backslash on each line, its lines are read as keys.
+func Shown(key string) string {
+	if lineOfPEM.MatchString(key) {
+		return "(a line of a PEM block; end each line before it with a backslash)"
+	}
+	return key
+}
