@@ -100,16 +100,17 @@ func (b *broker) connect(ctx context.Context) (store *zkstore.Store, err error) 
 			SkipChrootCreate:  b.onlyLooking,
 			Logger:            b.logging.Logger("zookeeper"),
 			Observer:          &b.events,
+			Security:          settings.ZooKeeperSecurity,
 		})
 		if err != nil {
-			return nil, fmt.Errorf("zookeeper.connect: %w", err)
+			return nil, err
 		}
 	}
 	store, err = b.options.ZooKeeper.Connect(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, zkstore.ErrLoginRefused) {
 		return nil, fmt.Errorf("%w; check that ZooKeeper runs, and that zookeeper.connect names it", err)
 	}
-	return store, nil
+	return store, err
 }
 
 func (b *broker) register(ctx context.Context) error {

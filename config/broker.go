@@ -24,6 +24,9 @@ type Broker struct {
 	ZooKeeperConnect           string
 	ZooKeeperSessionTimeout    time.Duration
 	ZooKeeperConnectionTimeout time.Duration
+	// ZooKeeperSecurity holds zookeeper.set.acl and zookeeper.ssl.*, passwords too.
+	// It has only those that were set, since $KAFKA_OPTS may give the rest.
+	ZooKeeperSecurity map[string]string
 
 	// An empty host is every interface in Listeners, and this machine's name in
 	// AdvertisedListeners. Port 0 is a free port, and then the port that was bound.
@@ -139,7 +142,8 @@ func build(l layers) (*Broker, []problem) {
 	b := &Broker{layers: l, values: l.flatten()}
 	return b, slices.Concat(
 		b.readIdentity(), b.readProtocol(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
-		b.readSecurity(), b.readTransactions(), b.readAuthorization(), b.readQuotas(), b.readHTTP(), b.readTopicDefaults())
+		b.readSecurity(), b.readTransactions(), b.readAuthorization(), b.readQuotas(), b.readHTTP(),
+		b.readZooKeeperSecurity(), b.readTopicDefaults())
 }
 
 func (b *Broker) readIdentity() (problems []problem) {

@@ -59,7 +59,7 @@ type section struct {
 
 var honouredSections = []section{
 	identitySettings, networkSettings, controllerSettings, replicationSettings, storageSettings, groupSettings,
-	transactionSettings, tlsSettings, saslSettings, secretSettings,
+	transactionSettings, zooKeeperSecuritySettings, tlsSettings, saslSettings, secretSettings,
 	authorizationSettings, quotaSettings, httpSettings, fallbackSettings,
 }
 

@@ -3,10 +3,6 @@ package config
 // otherSections hold the rest of Kafka 3.9's broker settings. Klamm does not act
 // on them, but checks their types, says why it does not, and describes them.
 var otherSections = []section{
-	{support: refused, reason: "Klamm cannot protect znodes, and must not run as if it did.", settings: []setting{
-		{name: "zookeeper.set.acl", kind: Boolean, initial: "false"},
-		{name: "zookeeper.ssl.client.enable", kind: Boolean, initial: "false"},
-	}},
 	{support: refused, reason: "Klamm runs only with ZooKeeper, and takes no part in a migration to KRaft.", settings: []setting{
 		{name: "process.roles", kind: List, initial: ""},
 		{name: "zookeeper.metadata.migration.enable", kind: Boolean, initial: "false"},
@@ -182,19 +178,5 @@ var otherSections = []section{
 		{name: "remote.log.storage.manager.class.name", kind: String, initial: unset},
 		{name: "remote.log.storage.manager.class.path", kind: String, initial: unset},
 		{name: "remote.log.storage.manager.impl.prefix", kind: String, initial: "rsm.config."},
-	}},
-	{support: unsupported, reason: "Klamm has no TLS to ZooKeeper.", settings: []setting{
-		{name: "zookeeper.ssl.cipher.suites", kind: List, initial: unset},
-		{name: "zookeeper.ssl.crl.enable", kind: Boolean, initial: "false"},
-		{name: "zookeeper.ssl.enabled.protocols", kind: List, initial: unset},
-		{name: "zookeeper.ssl.endpoint.identification.algorithm", kind: String, initial: "HTTPS"},
-		{name: "zookeeper.ssl.keystore.location", kind: String, initial: unset},
-		{name: "zookeeper.ssl.keystore.password", kind: Password, initial: unset},
-		{name: "zookeeper.ssl.keystore.type", kind: String, initial: unset},
-		{name: "zookeeper.ssl.ocsp.enable", kind: Boolean, initial: "false"},
-		{name: "zookeeper.ssl.protocol", kind: String, initial: "TLSv1.2"},
-		{name: "zookeeper.ssl.truststore.location", kind: String, initial: unset},
-		{name: "zookeeper.ssl.truststore.password", kind: Password, initial: unset},
-		{name: "zookeeper.ssl.truststore.type", kind: String, initial: unset},
 	}},
 }

@@ -20,7 +20,7 @@ if [[ -n ${ZOOKEEPER_CLASSPATH:-} ]]; then
 elif [[ -n ${ZOOKEEPER_HOME:-} ]]; then
 	classpath="$ZOOKEEPER_HOME/conf:$ZOOKEEPER_HOME/lib/*"
 elif [[ -f /usr/share/java/zookeeper.jar ]]; then
-	classpath=/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar
+	classpath=/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar
 else
 	die "ZooKeeper is not installed: apt-get install zookeeper, or set ZOOKEEPER_HOME. \`klamm dev\` needs none."
 fi

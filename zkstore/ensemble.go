@@ -19,19 +19,31 @@ type EnsembleOptions struct {
 	Logger            *zap.Logger
 	SkipChrootCreate  bool     // For tools: a mistyped chroot must leave nothing behind.
 	Observer          Observer // May be nil.
+	// Security holds zookeeper.set.acl and zookeeper.ssl.*, by Kafka's names. Other keys are ignored.
+	Security map[string]string
 }
 
 // Observer is told of each call's time and of each lost connection.
 type Observer = ensemble.Observer
+
+// ErrLoginRefused is how Connect fails, at once, if a server rejects the login.
+var ErrLoginRefused = ensemble.ErrLoginRefused
 
 // Ensemble is a set of ZooKeeper servers, and a chroot on them.
 type Ensemble struct {
 	config ensemble.Config
 }
 
-// NewEnsemble parses a connect string, "host:port,host:port/chroot". It does not dial.
+// NewEnsemble parses a connect string, "host:port,host:port/chroot". It does not
+// dial. As in Kafka, the login is the Client section of the JAAS file that
+// $KAFKA_OPTS names.
 func NewEnsemble(connect string, options EnsembleOptions) (*Ensemble, error) {
 	address, err := ensemble.ParseAddress(connect)
+	if err != nil {
+		return nil, err
+	}
+	logger := cmp.Or(options.Logger, zap.NewNop())
+	security, err := ensemble.LoadSecurity(options.Security, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +52,8 @@ func NewEnsemble(connect string, options EnsembleOptions) (*Ensemble, error) {
 		Address:           address,
 		SessionTimeout:    sessionTimeout,
 		ConnectionTimeout: cmp.Or(options.ConnectionTimeout, sessionTimeout),
-		Logger:            cmp.Or(options.Logger, zap.NewNop()),
+		Logger:            logger,
+		Security:          security,
 		Observer:          options.Observer,
 		CreateChroot:      !options.SkipChrootCreate,
 	}}, nil

@@ -42,7 +42,7 @@ func TestEveryToolHasItsScriptAndVersion(t *testing.T) {
 	for _, cmd := range Commands() {
 		scripts, err := filepath.Glob("../../scripts/*" + cmd.Name() + ".sh")
 		require.NoError(t, err)
-		klammsOwn := cmd.Name() == "rebalance" || cmd.Name() == "drain"
+		klammsOwn := cmd.Name() == "rebalance" || cmd.Name() == "drain" || cmd.Name() == "status"
 		require.Equal(t, klammsOwn, len(scripts) == 0, cmd.Name())
 		output, err := run(cmd.Name() + " --version")
 		require.NoError(t, err)
@@ -104,7 +104,7 @@ func TestMistakesAreRefusedBeforeConnecting(t *testing.T) {
 		"get-offsets -B --topic-partitions a:x":                                            `Invalid partitions "x"`,
 		"delete-records -B --offset-json-file TWICE_FILE":                                  "line 3: a-0 is also on line 2, with another offset",
 		"delete-records -B --offset-json-file NO_OFFSET_FILE":                              `has no "offset"`,
-		"zookeeper-shell SERVER -zk-tls-config-file f ls /":                                "does not speak TLS",
+		"zookeeper-shell SERVER -zk-tls-config-file":                                       "needs a file",
 
 		"consumer-groups -B --group g --state":                          "\n  kafka-consumer-groups.sh -B --describe --group g --state\n",
 		"consumer-groups -B --state stable":                             "\n  kafka-consumer-groups.sh -B --list --state stable\n",

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -49,6 +50,8 @@ type Broker struct {
 	JVM      []string          // The flags of a Java run.
 	// ClientOptions get a client past the security of the listener at Addr.
 	ClientOptions []kgo.Opt
+	// KafkaOpts are -D flags for either kind, as an operator puts them in $KAFKA_OPTS.
+	KafkaOpts []string
 
 	file string
 }
@@ -85,10 +88,13 @@ func (b *Broker) Launch(t T, kind Kind) {
 	if b.Kind = kind; kind == Klamm {
 		args = []string{Binary(t), "server", b.File(t)}
 	} else {
-		args = javaArgs(t, b.JVM, "INFO", kind.classpath(t), "kafka.Kafka", b.File(t))
+		args = javaArgs(t, slices.Concat(b.JVM, b.KafkaOpts), "INFO", kind.classpath(t), "kafka.Kafka", b.File(t))
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), quickRaceExit)
+	if len(b.KafkaOpts) > 0 {
+		cmd.Env = append(cmd.Env, "KAFKA_OPTS="+strings.Join(b.KafkaOpts, " "))
+	}
 	b.Server.Start(t, cmd)
 }
 

@@ -28,6 +28,7 @@ type Cluster struct {
 	Brokers   []*Broker         // Each at the index of its id.
 	// ClientOptions are for every client, and for the brokers that are added from now on.
 	ClientOptions []kgo.Opt
+	KafkaOpts     []string // For those brokers too.
 
 	protocol kafka.SecurityProtocol // See Secure.
 }
@@ -66,7 +67,7 @@ func (c *Cluster) Add(t T) *Broker {
 		"listeners": c.protocol.String() + "://" + b.Addr, "log.dirs": b.Dir,
 	}
 	maps.Copy(b.Settings, c.Settings)
-	b.ClientOptions = c.ClientOptions
+	b.ClientOptions, b.KafkaOpts = c.ClientOptions, c.KafkaOpts
 	c.Brokers = append(c.Brokers, b)
 	return b
 }

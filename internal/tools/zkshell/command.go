@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"klamm/internal/properties"
 	"klamm/internal/tools/internal/cli"
 	"klamm/zkstore"
 )
@@ -28,7 +29,7 @@ const connectedBanner = "\nWATCHER::\n\nWatchedEvent state:SyncConnected type:No
 // Command returns the tool.
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "zookeeper-shell HOST:PORT[/chroot] [command]",
+		Use:   "zookeeper-shell HOST:PORT[/chroot] [-zk-tls-config-file FILE] [command]",
 		Short: "Read and edit znodes",
 		Long:  "Read and edit znodes, by one command or at a prompt.\n\n" + usage(),
 		Args:  cobra.ArbitraryArgs,
@@ -44,11 +45,12 @@ func run(cmd *cobra.Command, args []string) error {
 		return errors.New("USAGE: zookeeper-shell.sh zookeeper_host:port[/path] [args...]")
 	}
 	address, words := args[0], args[1:]
-	if len(words) > 0 && strings.HasSuffix(words[0], "-zk-tls-config-file") {
-		return errors.New("-zk-tls-config-file: Klamm does not speak TLS to ZooKeeper")
+	settings, words, err := takeTLSConfig(words)
+	if err != nil {
+		return err
 	}
 	ensemble, err := zkstore.NewEnsemble(address, zkstore.EnsembleOptions{
-		SessionTimeout: sessionTimeout, ConnectionTimeout: connectionTimeout, SkipChrootCreate: true,
+		SessionTimeout: sessionTimeout, ConnectionTimeout: connectionTimeout, SkipChrootCreate: true, Security: settings,
 	})
 	if err != nil {
 		return err
@@ -66,6 +68,18 @@ func run(cmd *cobra.Command, args []string) error {
 	}
 	fmt.Fprintln(out, connectedBanner)
 	return s.execute(words)
+}
+
+// takeTLSConfig reads the file of -zk-tls-config-file, which follows the address.
+func takeTLSConfig(words []string) (settings map[string]string, rest []string, err error) {
+	if len(words) == 0 || strings.TrimLeft(words[0], "-") != "zk-tls-config-file" {
+		return nil, words, nil
+	}
+	if len(words) < 2 {
+		return nil, nil, errors.New("-zk-tls-config-file needs a file of zookeeper.ssl.* settings")
+	}
+	entries, err := properties.ReadFile(words[1])
+	return properties.Map(entries), words[2:], err
 }
 
 // converse runs commands until the input ends, and fails if the last one did.

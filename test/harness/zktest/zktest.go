@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -22,7 +23,8 @@ import (
 	"klamm/test/internal/proc"
 )
 
-const debianClasspath = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
+// TLS needs netty-codec, which Debian installs but leaves out of the jar's manifest.
+const debianClasspath = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar:/usr/share/java/netty-codec.jar"
 
 // Classpath holds ZooKeeper's server and its shell.
 func Classpath() string { return cmp.Or(os.Getenv("ZOOKEEPER_CLASSPATH"), debianClasspath) }
@@ -33,17 +35,23 @@ type Server struct {
 	*proc.Server
 	Addr    string // host:port
 	config  string
+	jvm     []string
 	chroots atomic.Int32
 }
 
 // Start returns a server that answers, and that runs until t ends.
 func Start(t proc.T) *Server {
 	t.Helper()
+	return start(t, nil, map[string]string{})
+}
+
+func start(t proc.T, jvm []string, settings map[string]string) *Server {
+	t.Helper()
 	dir := t.TempDir()
-	s := &Server{Addr: proc.FreeAddress(t), config: filepath.Join(dir, "zoo.cfg")}
+	s := &Server{Addr: proc.FreeAddress(t), config: filepath.Join(dir, "zoo.cfg"), jvm: jvm}
 	s.Server = proc.NewServer(t, "ZooKeeper")
 	host, port, _ := strings.Cut(s.Addr, ":")
-	require.NoError(t, os.WriteFile(s.config, properties.Format(map[string]string{
+	maps.Copy(settings, map[string]string{
 		"dataDir":            filepath.Join(dir, "data"),
 		"clientPortAddress":  host,
 		"clientPort":         port,
@@ -53,7 +61,8 @@ func Start(t proc.T) *Server {
 		"admin.enableServer": "false",
 		"forceSync":          "no", // Tests kill processes, which loses no page cache.
 		"preAllocSize":       "1024",
-	}), 0o600))
+	})
+	require.NoError(t, os.WriteFile(s.config, properties.Format(settings), 0o600))
 	s.Restart(t)
 	return s
 }
@@ -62,7 +71,7 @@ func Start(t proc.T) *Server {
 func (s *Server) Restart(t proc.T) {
 	t.Helper()
 	s.Kill()
-	s.Start(t, exec.Command("java", slices.Concat(proc.QuickJVM, []string{
+	s.Start(t, exec.Command("java", slices.Concat(proc.QuickJVM, s.jvm, []string{
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true",
 		"-cp", Classpath(), "org.apache.zookeeper.server.ZooKeeperServerMain", s.config,
 	})...))

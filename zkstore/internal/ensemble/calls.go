@@ -17,8 +17,6 @@ import (
 // library's calls wait for their reply, so each takes a goroutine.
 const pipelineDepth = 64
 
-var openACL = zk.WorldACL(zk.PermAll)
-
 func pipeline[In, Out any](inputs []In, call func(In) Out) []Out {
 	if len(inputs) == 1 {
 		return []Out{call(inputs[0])}
@@ -72,7 +70,8 @@ var translations = map[error]error{
 	zk.ErrNoChildrenForEphemerals: tree.ErrEphemeralParent,
 	zk.ErrInvalidPath:             tree.ErrBadPath,
 	zk.ErrBadArguments:            tree.ErrBadPath,
-	zk.ErrNoAuth:                  errors.New("the znode's ACL does not allow it"),
+	zk.ErrNoAuth:                  errors.New("the znode's ACL does not allow it; use the login or the certificate that the brokers have for ZooKeeper"),
+	zk.ErrInvalidACL:              errors.New("ZooKeeper has no identity to put in the znode's ACL; it needs an authProvider for the login or the certificate"),
 }
 
 func translate(err error) error {
@@ -132,7 +131,7 @@ func (s *Session) commit(txn tree.Txn) tree.Outcome {
 	}
 	defer s.observe(time.Now())
 	for !s.isOver() {
-		responses, err := s.conn.Multi(requestsOf(txn)...)
+		responses, err := s.conn.Multi(s.requestsOf(txn)...)
 		switch {
 		case errors.Is(err, zk.ErrNoServer): // It was never sent.
 		case unanswered(err):
@@ -164,14 +163,14 @@ func (s *Session) awaitLostWrite() error {
 	return tree.ErrOutcomeUnknown
 }
 
-func requestsOf(txn tree.Txn) []any {
+func (s *Session) requestsOf(txn tree.Txn) []any {
 	requests := make([]any, len(txn))
 	for i, op := range txn {
 		switch op.Kind {
 		case tree.OpCheck:
 			requests[i] = &zk.CheckVersionRequest{Path: op.Path, Version: int32(op.Version)}
 		case tree.OpCreate:
-			requests[i] = &zk.CreateRequest{Path: op.Path, Data: op.Data, Acl: openACL, Flags: int32(op.Mode)}
+			requests[i] = &zk.CreateRequest{Path: op.Path, Data: op.Data, Acl: s.security.aclFor(s.address.relative(op.Path)), Flags: int32(op.Mode)}
 		case tree.OpSet:
 			requests[i] = &zk.SetDataRequest{Path: op.Path, Data: op.Data, Version: int32(op.Version)}
 		case tree.OpDelete:

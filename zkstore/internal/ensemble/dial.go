@@ -2,12 +2,18 @@ package ensemble
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 // hosts is a zk.HostProvider that hands out names in turn. The library's own
@@ -33,12 +39,15 @@ func (h *hosts) Next() (server string, pause bool) {
 	return h.servers[h.next], pause
 }
 
-var errNoAnswer = errors.New("the server accepted the connection but opened no session")
+var errNoAnswer = errors.New("the server accepted the connection but opened no session; it may be starting, or expect TLS")
 
 // dialer makes the connections of one session, and none after it. Left alone,
 // the library would open a second session and run queued calls in that one.
 type dialer struct {
-	timeout time.Duration // For each of the dial and the handshake.
+	timeout  time.Duration // For each of the dial and the handshake.
+	security *Security
+	logger   *zap.Logger
+	refused  func() // Ends the session, as the server does after a bad login.
 
 	mu      sync.Mutex
 	current *link
@@ -46,7 +55,7 @@ type dialer struct {
 }
 
 func (d *dialer) dial(session context.Context, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: d.timeout}).DialContext(session, "tcp", address)
+	conn, err := d.open(session, address)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if session.Err() != nil {
@@ -60,8 +69,36 @@ func (d *dialer) dial(session context.Context, address string) (net.Conn, error)
 		return nil, err
 	}
 	d.failure = errNoAnswer
-	d.current = &link{Conn: conn, handshakeEnds: time.Now().Add(d.timeout), watchesSent: make(chan struct{})}
+	d.current = &link{Conn: conn, dialer: d, login: d.security.login, handshakeEnds: time.Now().Add(d.timeout), watchesSent: make(chan struct{})}
 	return d.current, nil
+}
+
+func (d *dialer) open(session context.Context, address string) (net.Conn, error) {
+	plain := &net.Dialer{Timeout: d.timeout}
+	stores := d.security.currentTLS(d.logger)
+	if stores == nil {
+		return plain.DialContext(session, "tcp", address)
+	}
+	host, _, _ := net.SplitHostPort(address)
+	conn, err := (&tls.Dialer{NetDialer: plain, Config: stores.Client(host)}).DialContext(session, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("TLS to %s: %w", address, err)
+	}
+	return conn, nil
+}
+
+// handshakeFailed keeps a cause that says more than errNoAnswer.
+func (d *dialer) handshakeFailed(err error) {
+	if errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
+		return
+	}
+	d.mu.Lock()
+	d.failure = err
+	d.mu.Unlock()
+	if errors.Is(err, ErrLoginRefused) {
+		d.logger.Error("Cannot log in to ZooKeeper", zap.Error(err))
+		d.refused()
+	}
 }
 
 func (d *dialer) state() (current *link, failure error) {
@@ -73,6 +110,9 @@ func (d *dialer) state() (current *link, failure error) {
 // link is one connection to a server.
 type link struct {
 	net.Conn
+	dialer        *dialer
+	login         *login // Nil once it is done, or if there is none.
+	heldAnswer    []byte // What the library has yet to read of the session's grant.
 	handshakeEnds time.Time
 	established   atomic.Bool
 
@@ -108,6 +148,13 @@ func (l *link) Write(packet []byte) (int, error) {
 // restored. The library restores them as of the last reply that it has seen,
 // and reads that number without a lock while replies may already be arriving.
 func (l *link) Read(buffer []byte) (int, error) {
+	if !l.established.Load() {
+		n, err := l.readHandshake(buffer)
+		if err != nil {
+			l.dialer.handshakeFailed(err)
+		}
+		return n, err
+	}
 	if l.awaitWatches.Swap(false) {
 		select {
 		case <-l.watchesSent:
@@ -115,4 +162,19 @@ func (l *link) Read(buffer []byte) (int, error) {
 		}
 	}
 	return l.Conn.Read(buffer)
+}
+
+func (l *link) readHandshake(buffer []byte) (n int, err error) {
+	if l.login != nil {
+		if l.heldAnswer, err = l.login.afterConnect(l.Conn); err != nil {
+			return 0, err
+		}
+		l.login = nil
+	}
+	if len(l.heldAnswer) == 0 {
+		return l.Conn.Read(buffer)
+	}
+	n = copy(buffer, l.heldAnswer)
+	l.heldAnswer = l.heldAnswer[n:]
+	return n, nil
 }

@@ -27,6 +27,7 @@ type Config struct {
 	ConnectionTimeout time.Duration
 	Logger            *zap.Logger
 	CreateChroot      bool
+	Security          *Security
 	Observer          Observer
 }
 
@@ -42,6 +43,7 @@ type Session struct {
 	address  Address
 	logger   *zap.Logger
 	observer Observer
+	security *Security
 	dialer   dialer
 	conn     *zk.Conn
 	id       tree.SessionID
@@ -73,10 +75,13 @@ func Connect(ctx context.Context, config Config) (*Session, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
+	_, failure := s.dialer.state()
+	if errors.Is(failure, ErrLoginRefused) {
+		return nil, failure
+	}
 	if limited.Err() == nil {
 		return nil, err
 	}
-	_, failure := s.dialer.state()
 	if failure == nil {
 		failure = errors.New("no server answered")
 	}
@@ -85,7 +90,11 @@ func Connect(ctx context.Context, config Config) (*Session, error) {
 
 func start(config Config) (*Session, error) {
 	life, end := context.WithCancel(context.Background())
-	s := &Session{address: config.Address, logger: config.Logger, observer: config.Observer, over: life.Done(), end: end, opened: make(chan struct{})}
+	s := &Session{
+		address: config.Address, logger: config.Logger, observer: config.Observer, security: config.Security,
+		over: life.Done(), end: end, opened: make(chan struct{}),
+	}
+	s.dialer.security, s.dialer.logger, s.dialer.refused = config.Security, config.Logger, end
 	s.watches.init()
 	// A dead server may use only its share of the time, so that the rest are tried too.
 	s.dialer.timeout = min(config.SessionTimeout, config.ConnectionTimeout) / time.Duration(len(s.address.Servers)+1)
@@ -121,7 +130,7 @@ func (s *Session) open(createChroot bool) error {
 			if exists, _, err := s.conn.Exists(path); exists || err != nil {
 				return err
 			}
-			_, err := s.conn.Create(path, nil, zk.FlagPersistent, openACL)
+			_, err := s.conn.Create(path, nil, zk.FlagPersistent, s.security.aclFor(path))
 			return err
 		})
 		if err != nil && !errors.Is(err, tree.ErrExists) {

@@ -1,0 +1,2 @@
+// Package zookeeper holds the tests of brokers and tools on a secured ZooKeeper.
+package zookeeper
