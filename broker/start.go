@@ -120,7 +120,7 @@ func (b *broker) register(ctx context.Context) error {
 	if err := b.listen(); err != nil {
 		return err
 	}
-	err := b.Member.Register(time.Now(), b.self)
+	err := b.Register(time.Now(), b.self)
 	if taken, ok := errors.AsType[*zkstore.IDTakenError](err); ok {
 		return member.IDTaken(taken.Holder)
 	}

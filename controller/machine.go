@@ -197,7 +197,7 @@ func (m *Machine) Replied(now time.Time, msg Message, resp kmsg.Response) {
 		return
 	}
 	if retry := m.term.view.Replied(msg.inView(), resp); retry {
-		m.term.later(now, mark{kind: refusedDeletions, broker: msg.To})
+		m.term.later(now, mark{kind: refusals, broker: msg.To})
 	}
 	m.marks.wake()
 }

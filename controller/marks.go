@@ -27,7 +27,7 @@ const (
 	stateZnode
 	diskNotices
 	topicSettings
-	refusedDeletions
+	refusals
 	markKinds
 )
 

@@ -69,9 +69,9 @@ func (t *term) read(now time.Time, kind markKind, taken []mark) error {
 		for _, m := range taken {
 			t.view.Reconsider(m.topic)
 		}
-	case refusedDeletions:
+	case refusals:
 		for _, m := range taken {
-			t.view.RetryDeletions(m.broker)
+			t.view.Retry(m.broker)
 		}
 	default:
 		panic(fmt.Sprintf("controller: a term cannot read mark %d", kind))
@@ -106,8 +106,24 @@ func (t *term) readBrokers() error {
 	if unwatched {
 		return t.readBrokers() // Its listeners may have changed before the watch was set.
 	}
+	// A broker declares a loss before it registers, so this read cannot miss one.
+	losses, skipped, err := t.store.Losses()
+	if err != nil {
+		return err
+	}
+	t.reportSkipped(skipped...)
 	t.view.SetBrokers(reachable)
+	t.setLosses(losses)
 	return nil
+}
+
+func (t *term) setLosses(losses []zkstore.Loss) {
+	declared := map[kafka.BrokerID]kafka.BrokerEpoch{}
+	for _, loss := range losses {
+		declared[loss.Broker] = kafka.BrokerEpoch(loss.Declared)
+	}
+	t.losses = losses
+	t.view.SetLosses(declared)
 }
 
 func (t *term) readTopicList() error {

@@ -39,6 +39,7 @@ type term struct {
 	watches   map[mark]func()  // Each one's cancel.
 	noted     map[string]bool  // The topics that have move notes.
 	election  *zkstore.Version // Of a preferred election znode, to delete once it is carried out.
+	losses    []zkstore.Loss   // The notices that stand.
 	outbox    []cluster.Message
 	postponed map[mark]bool     // To be marked at retryAt.
 	reported  map[string]string // The last complaint about each znode.

@@ -258,6 +258,9 @@ func (t *term) removeMarkers(now time.Time, names []string) error {
 
 // tidy deletes the znodes that have served their purpose.
 func (t *term) tidy(now time.Time) error {
+	if err := t.retryIfFailed(now, brokerZnodes, t.deleteSettledLosses()); err != nil {
+		return err
+	}
 	if t.election != nil {
 		err := t.fence.DeletePreferredElection(*t.election)
 		t.election = nil
@@ -273,6 +276,23 @@ func (t *term) tidy(now time.Time) error {
 		delete(t.noted, name)
 	}
 	return t.retryIfFailed(now, moveNotes, t.fence.DeleteMoveNotes(orphans))
+}
+
+// deleteSettledLosses may miss a notice that was renewed meanwhile. That one is
+// read when its broker registers.
+func (t *term) deleteSettledLosses() error {
+	var standing []zkstore.Loss
+	for _, loss := range t.losses {
+		if !t.view.LossSettled(loss.Broker) {
+			standing = append(standing, loss)
+		} else if err := t.fence.DeleteLoss(loss); err != nil {
+			return err
+		}
+	}
+	if len(standing) < len(t.losses) {
+		t.setLosses(standing)
+	}
+	return nil
 }
 
 // retryIfFailed follows work that nothing else waits for. It passes on only an

@@ -46,6 +46,9 @@ func (s *Store) Close() error {
 		err := dir.save(allCheckpoints...)
 		if err == nil && !unfinished.Load() {
 			err = vfs.ReplaceDurably(dir.disk, filepath.Join(dir.path, logfile.CleanShutdown), []byte(cleanShutdownMarker))
+			if err == nil && dir.doubt == nil {
+				_ = dir.writeCustody() // Without it, a start after a reboot has its doubts.
+			}
 		}
 		errs = append(errs, dir.about(err))
 	}

@@ -22,6 +22,7 @@ type directory struct {
 	disk  *disk.Disk
 
 	stoppedCleanly bool
+	doubt          error                 // Why its logs may hold less than they did. See custody.
 	failure        atomic.Pointer[error] // Set for good once the directory is offline.
 	full           atomic.Bool           // Its free space is below the reserve.
 

@@ -172,6 +172,13 @@ func (l *Log) LastEpoch() kafka.LeaderEpoch {
 	return l.epochs.Last()
 }
 
+// Epochs returns where each leader epoch began, as the text of their checkpoint.
+func (l *Log) Epochs() []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.epochs.Encode()
+}
+
 // EndOfEpoch returns the log's latest epoch that is not above the given one, and
 // the offset at which it ended. An unknown epoch gives NoLeaderEpoch and NoOffset.
 func (l *Log) EndOfEpoch(leaderEpoch kafka.LeaderEpoch) (kafka.LeaderEpoch, kafka.Offset) {

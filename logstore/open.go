@@ -81,6 +81,11 @@ func (s *Store) load(ctx context.Context) error {
 		}
 		s.logs[l.partition] = l
 	}
+	for _, dir := range s.online() {
+		if err := dir.examine(found); err != nil {
+			_ = dir.takeOffline(err)
+		}
+	}
 	if s.recoverAll(ctx, logs); ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -179,6 +184,9 @@ func (s *Store) recoverAll(ctx context.Context, logs []*Log) {
 // ahead of its log, and nothing may claim a clean stop.
 func (d *directory) finishLoading() error {
 	if err := d.err(); err != nil {
+		return err
+	}
+	if err := d.checkEnds(); err != nil {
 		return err
 	}
 	d.checkpoints.loading = false

@@ -77,11 +77,11 @@ func (s *Store) Brokers() (live []Registration, skipped []*BadNodeError, err err
 	}
 	pathOf := func(name string) string { return tree.Join(brokersPath, name) }
 	skipped, err = readEach(s, names, pathOf, func(name string, node tree.Node) error {
-		id, err := strconv.ParseUint(name, 10, 31)
+		id, err := parseBrokerName(name)
 		if err != nil {
-			return errors.New("its name is not a broker id")
+			return err
 		}
-		registration, err := parseRegistration(kafka.BrokerID(id), node)
+		registration, err := parseRegistration(id, node)
 		if err == nil {
 			live = append(live, registration)
 		}
@@ -89,6 +89,14 @@ func (s *Store) Brokers() (live []Registration, skipped []*BadNodeError, err err
 	})
 	slices.SortFunc(live, func(a, b Registration) int { return cmp.Compare(a.ID, b.ID) })
 	return live, skipped, err
+}
+
+func parseBrokerName(name string) (kafka.BrokerID, error) {
+	id, err := strconv.ParseUint(name, 10, 31)
+	if err != nil {
+		return kafka.NoBroker, errors.New("its name is not a broker id")
+	}
+	return kafka.BrokerID(id), nil
 }
 
 // WatchBrokers reports brokers that come or go.

@@ -17,6 +17,7 @@ const (
 	Meta            = "meta.properties"
 	Lock            = ".lock"
 	CleanShutdown   = ".kafka_cleanshutdown"
+	Custody         = ".klamm_custody" // Klamm's own. Kafka looks at no file here that it does not know.
 	RecoveryPoints  = "recovery-point-offset-checkpoint"
 	StartOffsets    = "log-start-offset-checkpoint"
 	HighWatermarks  = "replication-offset-checkpoint"

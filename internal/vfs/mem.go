@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -24,6 +25,7 @@ type Mem struct {
 	capacity map[string]int64
 	hook     func(Op) error
 	open     int
+	boots    int
 }
 
 // Op is a call that is about to be made.
@@ -110,7 +112,7 @@ func (m *Mem) AfterPowerCut(chance *rand.Rand) *Mem {
 		}
 		return chance.IntN(n + 1)
 	}
-	return m.copyWith(func(n *node, copyOf func(*node) *node) *node {
+	after := m.copyWith(func(n *node, copyOf func(*node) *node) *node {
 		if n.names != nil {
 			names := maps.Clone(n.syncedNames)
 			for _, e := range n.edits[:some(len(n.edits))] {
@@ -132,7 +134,12 @@ func (m *Mem) AfterPowerCut(chance *rand.Rand) *Mem {
 		}
 		return &node{data: data, syncedData: slices.Clone(data)}
 	})
+	after.boots++
+	return after
 }
+
+// Boot implements FS.
+func (m *Mem) Boot() string { return strconv.Itoa(m.boots) }
 
 func (m *Mem) copyWith(copyNode func(n *node, copyOf func(*node) *node) *node) *Mem {
 	m.mu.Lock()
@@ -146,7 +153,7 @@ func (m *Mem) copyWith(copyNode func(n *node, copyOf func(*node) *node) *node) *
 		}
 		return copies[n]
 	}
-	return &Mem{Now: m.Now, root: copyOf(m.root), locks: map[*node]bool{}, capacity: maps.Clone(m.capacity)}
+	return &Mem{Now: m.Now, root: copyOf(m.root), locks: map[*node]bool{}, capacity: maps.Clone(m.capacity), boots: m.boots}
 }
 
 func copyNames(names map[string]*node, copyOf func(*node) *node) map[string]*node {

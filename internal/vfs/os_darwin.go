@@ -22,3 +22,9 @@ func (f *osFile) Preallocate(size int64) {
 	_ = unix.FcntlFstore(uintptr(f.fd), unix.F_PREALLOCATE,
 		&unix.Fstore_t{Flags: unix.F_ALLOCATEALL, Posmode: unix.F_PEOFPOSMODE, Length: size})
 }
+
+// Boot implements FS.
+func (OS) Boot() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid")
+	return id
+}

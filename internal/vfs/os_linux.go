@@ -2,6 +2,8 @@ package vfs
 
 import (
 	"io/fs"
+	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,4 +21,10 @@ func (o OS) SyncAll(dir string) error {
 func (f *osFile) Preallocate(size int64) {
 	// It is a hint: a disk that cannot take it still takes writes.
 	_ = unix.Fallocate(f.fd, unix.FALLOC_FL_KEEP_SIZE, 0, size)
+}
+
+// Boot implements FS.
+func (OS) Boot() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
 }

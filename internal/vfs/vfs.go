@@ -31,6 +31,9 @@ type FS interface {
 	// file if need be. It gives ErrLocked if this process or another holds it.
 	Lock(path string) (io.Closer, error)
 	Space(dir string) (Space, error)
+	// Boot names this run of the system, for which unsynced writes last. It is
+	// empty if the system does not say.
+	Boot() string
 }
 
 // File is an open file. It has no position, so any number may use it at once,

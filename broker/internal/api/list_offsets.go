@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/replica"
+	"klamm/internal/interbroker"
 	"klamm/internal/wire"
 	"klamm/kafka"
 )
@@ -82,6 +83,9 @@ func findOffset(c call, request *kmsg.ListOffsetsRequest, tp kafka.TopicPartitio
 	found, err := partition.FindOffset(who, when)
 	if errors.Is(err, kafka.OffsetNotAvailable) && request.Version < 5 {
 		return kafka.LeaderNotAvailable
+	}
+	if epochs, wanted := partition.EpochsFor(who); wanted {
+		interbroker.AttachEpochs(answer, epochs)
 	}
 	answer.Offset, answer.Timestamp, answer.LeaderEpoch = int64(found.Offset), int64(found.Timestamp), int32(found.Epoch)
 	return err

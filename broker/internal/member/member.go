@@ -38,6 +38,7 @@ type Member struct {
 	store       atomic.Pointer[zkstore.Store]
 	epoch       atomic.Int64
 	diskUnheard atomic.Bool
+	lossUnheard atomic.Bool
 
 	self        kafka.Broker
 	mirrors     []*keptMirror
@@ -65,6 +66,23 @@ func (m *Member) Wake() <-chan struct{} { return m.wake }
 
 // DiskFailed has the controller told that a log directory has gone offline.
 func (m *Member) DiskFailed() { m.mark(&m.diskUnheard) }
+
+// DiskLost is DiskFailed for a directory that may have dropped unsynced writes,
+// which its next start could not tell.
+func (m *Member) DiskLost() {
+	m.lossUnheard.Store(true)
+	m.DiskFailed()
+}
+
+// DeclareLoss tells the controller that the logs may hold less than they did, so
+// that this broker's place in an ISR proves nothing. It comes before Register.
+func (m *Member) DeclareLoss(self kafka.BrokerID, reason error) error {
+	if topics, err := m.Store().TopicNames(); err != nil || len(topics) == 0 {
+		return err // A new cluster has nothing to lose.
+	}
+	m.logger.Info("The logs may hold less than they did, so this broker leads only where no replica has more", zap.NamedError("reason", reason))
+	return m.Store().DeclareLoss(self)
+}
 
 func (m *Member) mark(work *atomic.Bool) {
 	work.Store(true)
@@ -122,6 +140,9 @@ func (m *Member) Step(now time.Time) (again time.Time) {
 
 func (m *Member) step(now time.Time) error {
 	store := m.Store()
+	if err := ifMarked(&m.lossUnheard, func() error { return store.DeclareLoss(m.self.ID) }); err != nil {
+		return err
+	}
 	if !m.registered {
 		if err := m.rejoin(now); err != nil {
 			return err

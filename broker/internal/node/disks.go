@@ -41,7 +41,7 @@ func (n *Node) logOptions() logstore.Options {
 			n.onNextStep(func() {
 				n.disks.failedDirs++
 				n.Replicas.TakeOffline(partitions)
-				n.Member.DiskFailed()
+				n.Member.DiskLost()
 			})
 		},
 		OnFull: func(dir string, _ []kafka.TopicPartition, full bool) {

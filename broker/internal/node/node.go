@@ -129,6 +129,18 @@ func (n *Node) loadAccess() error {
 	return n.Member.Keep(n.Quotas)
 }
 
+// Register joins the cluster. Any doubt about the logs is made known first, and
+// is forgotten only then, so that no crash in between can hide it.
+func (n *Node) Register(now time.Time, self kafka.Broker) error {
+	if doubt := n.Logs.Doubt(); doubt != nil {
+		if err := n.Member.DeclareLoss(self.ID, doubt); err != nil {
+			return err
+		}
+	}
+	n.Logs.Vouch()
+	return n.Member.Register(now, self)
+}
+
 // ControllerOptions are those for this broker's candidate for controller.
 func (n *Node) ControllerOptions() controller.Options {
 	return controller.Options{

@@ -96,6 +96,15 @@ func (p *Partition) FindOffset(who Asker, when kafka.Timestamp) (logstore.Found,
 	return notFound, nil
 }
 
+// EpochsFor returns the log's leader epochs, if the asker is comparing replicas,
+// as the controller does when the ISR may have lost records.
+func (p *Partition) EpochsFor(who Asker) (epochs []byte, wanted bool) {
+	if who.Replica != debuggingReplica {
+		return nil, false
+	}
+	return p.log.Epochs(), true
+}
+
 // SegmentOffsets answers ListOffsets v0, which predates timestamps in records:
 // up to count segment boundaries from before a time, newest first.
 func (p *Partition) SegmentOffsets(who Asker, when kafka.Timestamp, count int) ([]kafka.Offset, error) {

@@ -92,7 +92,7 @@ func (h *host) boot() {
 		return
 	}
 	h.process, p.server = p, p.Serve(p, &w.bank)
-	w.must(p.Member.Register(w.now, h.advertised))
+	w.must(p.Register(w.now, h.advertised))
 	p.stand()
 	w.spawn(p, p.Member.Wake(), p.stepSession)
 	w.spawn(p, nil, func() time.Time { return p.Logs.Maintain(w.now) })

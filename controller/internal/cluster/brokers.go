@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
 	"klamm/kafka"
@@ -25,6 +26,8 @@ type broker struct {
 	suspect    bool // One of its disks changed state, so ask it about every replica.
 	// gone lists the partitions that have ceased to exist since it was last told.
 	gone []farewell
+	// questions has what each unanswered ListOffsets request asks.
+	questions map[kmsg.Request][]question
 }
 
 // SetBrokers records who is registered. A new epoch under a known id is a
@@ -59,6 +62,7 @@ func (v *View) brokerLeft(b *broker) {
 			p.lost = p.lost.with(b.ID)
 		}
 		p.failed = p.failed.without(b.ID)
+		p.inquiry.forget(b.ID)
 		p.deletionAsked = p.deletionAsked.without(b.ID)
 		v.availabilityChanged(p)
 		if p.topic.deleting {
@@ -69,7 +73,7 @@ func (v *View) brokerLeft(b *broker) {
 
 func (v *View) brokerJoined(r Registration) {
 	v.log.Info("Broker joined", zap.Int32("broker", int32(r.ID)), zap.Stringer("endpoint", r.Contact))
-	v.brokers[r.ID] = &broker{Registration: r, uninformed: true}
+	v.brokers[r.ID] = &broker{Registration: r, uninformed: true, questions: map[kmsg.Request][]question{}}
 	v.brokersChanged, v.brokerArrived = true, true
 	for p := range v.hosted[r.ID] {
 		v.availabilityChanged(p)

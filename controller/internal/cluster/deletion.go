@@ -115,10 +115,10 @@ func (v *View) logDeleted(p *partition, id kafka.BrokerID) {
 	v.dirtyTopics.add(p.topic)
 }
 
-// RetryDeletions asks again for the deletions that brokers have refused.
-func (v *View) RetryDeletions(id kafka.BrokerID) {
+// Retry asks again for the deletions and the answers that a broker has refused.
+func (v *View) Retry(id kafka.BrokerID) {
 	for p := range v.hosted[id] {
-		if p.mustDelete(id) {
+		if p.mustDelete(id) || p.inquiry != nil {
 			v.tell(p, 0)
 		}
 	}

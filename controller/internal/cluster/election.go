@@ -27,7 +27,8 @@ func (v *View) nextState(p *partition, replicas ids) kafka.PartitionState {
 	}
 	online := replicas.where(func(id kafka.BrokerID) bool { return v.online(p, id) })
 	present := p.isr().where(online.has)
-	healthy := present.without(p.lost...)
+	trusted := present.where(func(id kafka.BrokerID) bool { return !v.doubted(p, id) })
+	healthy := trusted.without(p.lost...)
 	leader := p.state.Leader
 	leaderHolds := replicas.has(leader) && v.running(p, leader) && !p.lost.has(leader)
 
@@ -40,9 +41,13 @@ func (v *View) nextState(p *partition, replicas ids) kafka.PartitionState {
 		return lead(leader, healthy)
 	case len(healthy) > 0:
 		return lead(v.pick(replicas, healthy), healthy)
+	case len(trusted) > 0:
+		return lead(v.pick(replicas, trusted), trusted) // All have been away, and kept their logs.
 	case len(present) > 0:
-		// All have been away, so none is known to be better than another.
-		return lead(v.pick(replicas, present), present)
+		if winner := v.verdict(p, replicas, online); winner != kafka.NoBroker {
+			return lead(winner, ids{winner})
+		}
+		return lead(kafka.NoBroker, p.isr()) // Any member that returns with its log may lead at once.
 	case len(online) > 0 && len(p.isr()) == 0:
 		return lead(v.pick(replicas, online), online) // A new partition.
 	case len(online) > 0 && (p.election == Unclean || v.unclean[p.topic]):
@@ -87,14 +92,24 @@ func (v *View) shouldYield(p *partition, replicas, healthy ids) bool {
 func (v *View) reportElection(p *partition, next kafka.PartitionState) {
 	elected := next.Leader != kafka.NoBroker && len(p.isr()) > 0 && !p.topic.deleting
 	unclean := elected && !p.isr().has(next.Leader)
+	compared := elected && v.inDoubt(p) && (unclean || v.doubted(p, next.Leader))
+	if compared {
+		unclean = len(p.awaited()) > 0
+	}
 	if elected && next.Leader != p.state.Leader && v.Elected != nil {
 		v.Elected(unclean)
 	}
 	level, message := zap.DebugLevel, "Changed a partition's state"
 	switch {
 	case p.topic.deleting:
+	case next.Leader == kafka.NoBroker && p.hasLeader() && v.hasDoubtedMember(p):
+		level, message = zap.WarnLevel, "A partition is offline until its replicas have been compared, since its ISR may have lost records"
 	case next.Leader == kafka.NoBroker && p.hasLeader():
 		level, message = zap.WarnLevel, "A partition is offline until a member of its ISR returns"
+	case compared && unclean:
+		level, message = zap.WarnLevel, "Elected a leader without having compared every replica; records may be lost"
+	case compared:
+		level, message = zap.InfoLevel, "Elected the replica with the most records, since the ISR may have lost some"
 	case unclean:
 		level, message = zap.WarnLevel, "Elected a leader from outside the ISR; records may be lost"
 	}

@@ -11,7 +11,7 @@ import (
 const MaxUnanswered = 1000
 
 // maxPerRound is the most requests that one broker gets from one call of Messages.
-const maxPerRound = 6
+const maxPerRound = 7
 
 // Message is a request for one registration of a broker. Requests to different
 // brokers share their slices, which must not be changed.
@@ -109,6 +109,7 @@ func (r *round) requests(b *broker) []kmsg.Request {
 	requests = append(requests, r.leaderAndISR(b, partitions, askAll)...)
 	requests = append(requests, metadata...)
 	requests = append(requests, r.stopReplica(b, partitions)...)
+	requests = append(requests, r.questions(b, partitions)...)
 	b.uninformed, b.suspect, b.gone = false, false, nil
 	return requests
 }

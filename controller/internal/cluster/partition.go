@@ -41,6 +41,8 @@ type partition struct {
 	// Even if they are back, they may have less of the log than they had.
 	lost   ids
 	failed ids // Replicas on a failed disk.
+	// inquiry lasts from a doubt about the ISR until there is a leader again.
+	inquiry *inquiry
 
 	needsEpoch  bool // Replicas must act on something that changes no state.
 	epochUnsent bool // No broker has heard of the leader epoch yet.
@@ -139,6 +141,10 @@ func (v *View) StateWritten(w StateWrite) {
 }
 
 func (v *View) adopt(p *partition, state kafka.PartitionState) {
+	// Answers describe the logs during one epoch without a leader.
+	if state.Leader != kafka.NoBroker || state.LeaderEpoch != p.state.LeaderEpoch {
+		v.closeInquiry(p)
+	}
 	p.state, p.stored, p.held = state, true, false
 	p.topLeaderEpoch = max(p.topLeaderEpoch, state.LeaderEpoch)
 	p.topPartitionEpoch = max(p.topPartitionEpoch, state.PartitionEpoch)

@@ -74,6 +74,7 @@ func (v *View) Plan() Plan {
 // planPartition reports whether the partition needed anything.
 func (v *View) planPartition(p *partition, plan *Plan) bool {
 	v.reviewWish(p)
+	v.reviewInquiry(p)
 	goal := v.goal(p)
 	next := v.nextState(p, goal.Replicas)
 	if _, known := v.unclean[p.topic]; !known && v.uncleanWouldHelp(p, next) {

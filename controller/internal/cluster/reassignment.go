@@ -45,7 +45,7 @@ func (p *partition) moveTo(target ids) Assignment {
 
 // healthy lists the members of the ISR that could lead now.
 func (v *View) healthy(p *partition) ids {
-	return p.isr().where(func(id kafka.BrokerID) bool { return v.online(p, id) && !p.lost.has(id) })
+	return p.isr().where(func(id kafka.BrokerID) bool { return v.online(p, id) && !p.lost.has(id) && !v.doubted(p, id) })
 }
 
 // keepsData reports whether an in-sync replica survives a change of target.

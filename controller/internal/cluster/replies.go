@@ -8,8 +8,8 @@ import (
 )
 
 // Replied takes in a broker's response, or nil if the request was given up. It
-// reports whether the broker refused to delete a log, which calls for
-// RetryDeletions after a pause.
+// reports whether the broker refused to delete a log or to describe one, which
+// calls for Retry after a pause.
 func (v *View) Replied(m Message, response kmsg.Response) (retry bool) {
 	if !v.Wants(m) {
 		return false
@@ -27,6 +27,8 @@ func (v *View) Replied(m Message, response kmsg.Response) (retry bool) {
 		if request, ok := m.Request.(*kmsg.StopReplicaRequest); ok {
 			return v.stopsAnswered(m, request, response)
 		}
+	case *kmsg.ListOffsetsResponse:
+		return v.questionsAnswered(m, response)
 	case *kmsg.AlterReplicaLogDirsResponse:
 		v.logDirsAnswered(m, response)
 	}

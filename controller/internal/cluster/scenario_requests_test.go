@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/interbroker"
+	"klamm/internal/logfile"
 	"klamm/kafka"
 )
 
@@ -55,6 +57,12 @@ func requestText(request kmsg.Request) string {
 				add("%s-%d epoch=%d%s", t.Topic, p.Partition, p.LeaderEpoch, flag(p.Delete, "delete"))
 			}
 		}
+	case *kmsg.ListOffsetsRequest:
+		for _, t := range request.Topics {
+			for _, p := range t.Partitions {
+				add("%s-%d%s", t.Topic, p.Partition, flag(p.Timestamp == largestTimestamp, "newest"))
+			}
+		}
 	case *kmsg.AlterReplicaLogDirsRequest:
 		for _, dir := range request.Dirs {
 			for _, t := range dir.Topics {
@@ -90,6 +98,42 @@ func (s *scenario) reply(a args) {
 		}
 		s.pending[id] = nil
 	}
+}
+
+// answerInquiry gives one answer for every partition that a broker was asked about.
+func (s *scenario) answerInquiry(a args) {
+	id := a.ids("from")[0]
+	told := kmsg.ListOffsetsResponseTopicPartition{
+		ErrorCode: int16(a.number("error")), Offset: int64(a.number("end")), LeaderEpoch: int32(a.number("epoch")),
+	}
+	if a.has("epochs") {
+		var starts []logfile.EpochStart
+		for pair := range slices.Chunk(a.ids("epochs"), 2) {
+			starts = append(starts, logfile.EpochStart{Epoch: kafka.LeaderEpoch(pair[0]), Start: kafka.Offset(pair[1])})
+		}
+		interbroker.AttachEpochs(&told, logfile.EncodeEpochs(starts))
+	}
+	for _, m := range s.pending[id] {
+		response := answer(m.Request, 0)
+		if request, ok := m.Request.(*kmsg.ListOffsetsRequest); ok {
+			response = answerEach(request, told)
+		}
+		if s.view.Replied(m, response) {
+			s.printf("retry later")
+		}
+	}
+	s.pending[id] = nil
+}
+
+func answerEach(request *kmsg.ListOffsetsRequest, told kmsg.ListOffsetsResponseTopicPartition) kmsg.Response {
+	response := &kmsg.ListOffsetsResponse{}
+	for _, t := range request.Topics {
+		for _, p := range t.Partitions {
+			told.Partition = p.Partition
+			response.Topics = append(response.Topics, kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{told}})
+		}
+	}
+	return response
 }
 
 // answer gives one code for every partition of a request.

@@ -26,6 +26,9 @@ import (
 //	topic name=t [no-id]            the znode is rewritten, with a line for each partition
 //	edit-state                      a state znode is rewritten, or with no leader deleted
 //	up, down, bounce, shutdown, disk-notice id=N
+//	lose id=N                       it declares a loss and registers; takeover has lost=(..)
+//	answer from=N [end=N] [epochs=(EPOCH,START,..)] [epoch=N] [error=CODE]
+//	                                about its logs; without epochs, as a Java broker does
 //	propose, elect, reassign, moves, mark, vanish, policy, allow-unclean, rebalance, stalls
 //	reply from=N [error=CODE]       answers all that a broker has been sent
 //
@@ -52,6 +55,7 @@ type scenario struct {
 	out     strings.Builder
 	zxid    kafka.BrokerEpoch
 	brokers map[kafka.BrokerID]kafka.BrokerEpoch
+	losses  map[kafka.BrokerID]kafka.BrokerEpoch
 	unclean map[string]bool
 	pending map[kafka.BrokerID][]Message
 }
@@ -68,6 +72,11 @@ func (s *scenario) run(command string, a args, input string) {
 		s.setStates(s.lines(input))
 	case "up", "bounce":
 		s.register(a.ids("id"))
+	case "lose":
+		s.declareLosses(a.ids("id"))
+		s.register(a.ids("id"))
+	case "answer":
+		s.answerInquiry(a)
 	case "down":
 		maps.DeleteFunc(s.brokers, func(id kafka.BrokerID, _ kafka.BrokerEpoch) bool { return a.ids("id").has(id) })
 		s.register(nil)
@@ -101,8 +110,8 @@ func (s *scenario) run(command string, a args, input string) {
 		s.view.Reconsider(a.values("topic")[0])
 	case "rebalance":
 		s.view.Rebalance(a.number("tolerance"))
-	case "retry-deletions":
-		s.view.RetryDeletions(a.ids("id")[0])
+	case "retry":
+		s.view.Retry(a.ids("id")[0])
 	case "stalls":
 		s.view.ReportStalls()
 	default:
@@ -118,10 +127,11 @@ func (s *scenario) takeover(a args, partitions []args) {
 	s.view = NewView(1, 2, zap.New(zapcore.NewCore(encoder, zapcore.AddSync(&s.out), zap.WarnLevel)))
 	s.view.SetPolicy(Policy{DeleteTopics: true, Protocol: interbroker.Latest()})
 	s.brokers, s.unclean, s.pending = map[kafka.BrokerID]kafka.BrokerEpoch{}, map[string]bool{}, map[kafka.BrokerID][]Message{}
-	s.zxid = 0
+	s.zxid, s.losses = 0, map[kafka.BrokerID]kafka.BrokerEpoch{}
 	s.register(a.ids("brokers"))
 	s.zxid = statesWritten
-	s.register(a.ids("restarted"))
+	s.declareLosses(a.ids("lost"))
+	s.register(a.ids("restarted").with(a.ids("lost")...))
 	s.setTopics(partitions, true)
 	s.view.SetMarkers(a.values("marked"))
 }
@@ -136,6 +146,24 @@ func (s *scenario) register(started ids) {
 		all = append(all, Registration{Broker: kafka.Broker{ID: id}, Epoch: s.brokers[id]})
 	}
 	s.view.SetBrokers(all)
+	s.view.SetLosses(maps.Clone(s.losses))
+}
+
+func (s *scenario) declareLosses(brokers ids) {
+	for _, id := range brokers {
+		s.zxid++
+		s.losses[id] = s.zxid
+	}
+}
+
+func (s *scenario) deleteSettledLosses() {
+	for _, id := range slices.Sorted(maps.Keys(s.losses)) {
+		if s.view.LossSettled(id) {
+			s.printf("delete the loss of %d", id)
+			delete(s.losses, id)
+			s.view.SetLosses(maps.Clone(s.losses))
+		}
+	}
 }
 
 func (s *scenario) setTopics(partitions []args, withID bool) {
@@ -198,6 +226,7 @@ func (s *scenario) settle() {
 		plan := s.view.Plan()
 		if plan.Empty() {
 			s.send(s.view.Messages())
+			s.deleteSettledLosses()
 			return
 		}
 		s.execute(plan)

@@ -12,9 +12,10 @@ import (
 // maxStallsListed keeps a log line readable when thousands wait for one broker.
 const maxStallsListed = 10
 
-// ReportStalls logs, for each broker that is down, the moves and deletions
-// that cannot end without it.
+// ReportStalls logs, for each broker that is down, the moves, deletions and
+// elections that cannot end without it.
 func (v *View) ReportStalls() {
+	v.reportInquiries()
 	stalls := map[kafka.BrokerID][]string{}
 	for _, p := range inOrder(v.moving) {
 		for _, id := range p.target().without(p.isr()...) {
@@ -40,5 +41,19 @@ func (v *View) ReportStalls() {
 	}
 }
 
-// Busy reports whether any move or deletion is under way.
-func (v *View) Busy() bool { return len(v.moving)+len(v.markers) > 0 }
+func (v *View) reportInquiries() {
+	waiting := map[kafka.BrokerID][]string{}
+	for _, p := range inOrder(v.inquiries) {
+		for _, id := range p.awaited() {
+			waiting[id] = append(waiting[id], p.String())
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(waiting)) {
+		names := waiting[id]
+		v.log.Warn("Partitions have no leader until a broker says what it has of them; an unclean election goes on without it",
+			zap.Int32("broker", int32(id)), zap.Int("waiting", len(names)), zap.Strings("partitions", names[:min(len(names), maxStallsListed)]))
+	}
+}
+
+// Busy reports whether any move, deletion or inquiry is under way.
+func (v *View) Busy() bool { return len(v.moving)+len(v.markers)+len(v.inquiries) > 0 }

@@ -156,6 +156,7 @@ func (v *View) forget(p *partition) {
 	}
 	p.Assignment, p.retired = Assignment{}, nil
 	v.reindex(p)
+	v.closeInquiry(p)
 	v.moves.settle(p.TopicPartition)
 	delete(p.topic.partitions, p.Partition)
 	delete(v.dirty, p)

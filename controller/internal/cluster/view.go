@@ -17,6 +17,8 @@
 //     because Java brokers ignore LeaderAndIsr at an epoch that they have seen.
 //  4. A replica leaves the ISR, then the assignment, and only then is its log
 //     deleted.
+//  5. A member of the ISR that may have lost records leads only if no other
+//     replica has more of them. That is the one other way to replace the ISR.
 package cluster
 
 import (
@@ -57,6 +59,9 @@ type View struct {
 	moving  set[*partition]
 	markers set[string] // The children of /admin/delete_topics.
 	moves   moveZnode
+	// losses has the brokers whose logs may hold less than they did.
+	losses    map[kafka.BrokerID]kafka.BrokerEpoch
+	inquiries set[*partition]
 
 	// What Plan has yet to look at.
 	dirty        set[*partition]
@@ -81,6 +86,7 @@ func NewView(self kafka.BrokerID, epoch kafka.ControllerEpoch, log *zap.Logger) 
 		byID:         map[kafka.TopicID]*topic{},
 		hosted:       map[kafka.BrokerID]set[*partition]{},
 		moving:       set[*partition]{},
+		inquiries:    set[*partition]{},
 		markers:      set[string]{},
 		dirty:        set[*partition]{},
 		dirtyTopics:  set[*topic]{},
