@@ -2,9 +2,8 @@ package broker
 
 import (
 	"fmt"
-	"net/http"
 
-	"klamm/broker/internal/api"
+	"klamm/broker/internal/console/login"
 	"klamm/broker/internal/console/page"
 	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/peer"
@@ -12,15 +11,15 @@ import (
 )
 
 // serveConsole mounts the web page, which does nothing until it is opened.
-func (b *broker) serveConsole(handler *api.Server) {
+func (b *broker) serveConsole(guard *login.Guard, clusterID string) {
 	surveyor := survey.New(b.Cluster, b.dialForConsole)
 	b.loops.Go(func() {
 		<-b.life.Done()
 		surveyor.Forget()
 	})
 	b.http.Handle("/", page.New(page.Options{
-		Self: b.self.ID, ClusterID: handler.ClusterID, Cluster: b.Cluster, Settings: b.Settings, Store: b.Member.Store, Surveyor: surveyor,
-		Viewer: func(*http.Request) (page.Viewer, bool) { return page.Anyone{}, true },
+		Self: b.self.ID, ClusterID: clusterID, Cluster: b.Cluster, Settings: b.Settings, Store: b.Member.Store, Surveyor: surveyor,
+		Guard: guard,
 	}))
 }
 

@@ -2,13 +2,17 @@ package broker
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
 	"klamm/broker/internal/api"
+	"klamm/broker/internal/auth"
 	"klamm/broker/internal/console"
+	"klamm/broker/internal/console/login"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/metrics"
 	"klamm/broker/internal/network"
@@ -48,10 +52,38 @@ func (b *broker) serveHTTP(handler *api.Server, server *network.Server) {
 	b.probes.stage.Store(catchingUp)
 	lag := metrics.NewLag(b.Cluster, b.groupPositions, b.dialForLag)
 	b.loops.Go(func() { lag.Run(b.life) })
-	b.http.Handle("GET /metrics", metrics.Handler(metrics.Sources{
+	guard := &login.Guard{
+		Config: b.options.Config, Listener: b.security.Of, Credentials: b.Credentials, Authorizer: b.Authorizer, Logger: b.logging.Logger("http"),
+	}
+	b.http.OfferTLS(guard.TLS)
+	b.serveMetrics(guard, metrics.Sources{
 		Node: b.Node, Self: b.self.ID, API: handler, Events: &b.events, Lag: lag, Connections: server.Connections,
-	}, b.logging.Logger("http")))
-	b.serveConsole(handler)
+	})
+	b.serveProfiles(guard)
+	b.serveConsole(guard, handler.ClusterID)
+}
+
+func (b *broker) serveMetrics(guard *login.Guard, sources metrics.Sources) {
+	scrape := metrics.Handler(sources, b.logging.Logger("http"))
+	handler := guard.Require("Describe on the cluster",
+		func(who auth.Subject) bool { return b.Authorizer.Allows(who, kmsg.ACLOperationDescribe, auth.Cluster) },
+		func(w http.ResponseWriter, r *http.Request, who auth.Subject) {
+			scrape(w, r, metrics.Rights{Authorizer: b.Authorizer, Scraper: who})
+		})
+	if !b.options.Config.HTTP.MetricsLogin {
+		handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { scrape(w, r, metrics.Rights{}) })
+	}
+	b.http.Handle("GET /metrics", handler)
+}
+
+func (b *broker) serveProfiles(guard *login.Guard) {
+	if !b.options.Config.HTTP.Profiles {
+		return
+	}
+	profiles := console.Profiles()
+	b.http.Handle("GET /debug/pprof/", guard.Require("a super user",
+		func(who auth.Subject) bool { return b.Authorizer.Unrestricted(who.Principal) },
+		func(w http.ResponseWriter, r *http.Request, _ auth.Subject) { profiles.ServeHTTP(w, r) }))
 }
 
 // groupPositions leaves out the groups that are still being loaded.

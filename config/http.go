@@ -2,7 +2,11 @@ package config
 
 import (
 	"net"
+	"slices"
 	"strconv"
+	"strings"
+
+	"klamm/kafka"
 )
 
 // HTTP holds the settings of the listener for metrics, probes and the console.
@@ -14,6 +18,10 @@ type HTTP struct {
 	AnyPortWillDo bool
 	Hosts         []string
 	Profiles      bool
+	// SecurityListener lends its TLS and its users. If empty, the broker chooses.
+	SecurityListener kafka.ListenerName
+	// MetricsLogin is whether /metrics needs a login on a secured cluster.
+	MetricsLogin bool
 }
 
 const (
@@ -29,6 +37,10 @@ var httpSettings = section{title: "Metrics and the console", settings: []setting
 		help: "More names by which that listener may be reached, or * for any. IP addresses, localhost, this machine's name and the advertised ones need no entry."},
 	{name: "klamm.http.pprof.enable", kind: Boolean, initial: "false",
 		help: "Whether it serves Go's profiles under /debug/pprof/."},
+	{name: "klamm.http.security.listener", kind: String, initial: "",
+		help: "The one of listeners whose TLS and users it borrows. Unset, it is one with users that the console can check, and with TLS if there is such a one."},
+	{name: "klamm.http.metrics.login.enable", kind: Boolean, initial: "true",
+		help: "Whether /metrics needs a login on a secured cluster. If not, whoever reaches it sees the names of all topics and groups."},
 }}
 
 func isHTTPListener(v value) bool {
@@ -51,5 +63,11 @@ func (b *Broker) readHTTP() []problem {
 	case listener.text != httpOff:
 		b.HTTP.Address = listener.text
 	}
+	b.HTTP.MetricsLogin = get("klamm.http.metrics.login.enable").boolean()
+	name := kafka.ListenerName(strings.ToUpper(get("klamm.http.security.listener").text))
+	if name != "" && !slices.ContainsFunc(b.Listeners, func(e kafka.Endpoint) bool { return e.Listener == name }) {
+		return []problem{problemf("klamm.http.security.listener", "listeners has none called %s", name)}
+	}
+	b.HTTP.SecurityListener = name
 	return nil
 }

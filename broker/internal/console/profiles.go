@@ -1,6 +1,7 @@
 package console
 
 import (
+	"net/http"
 	"net/http/pprof"
 	"runtime"
 )
@@ -8,10 +9,13 @@ import (
 // mutexSampling is how many contended locks there are for each one recorded.
 const mutexSampling = 100
 
-func (s *Server) serveProfiles() {
+// Profiles returns the handler of /debug/pprof/, and starts recording lock waits.
+func Profiles() http.Handler {
 	runtime.SetMutexProfileFraction(mutexSampling)
 	// The command line is left out, since an --override may hold a password.
-	s.mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-	s.mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	s.mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
 }

@@ -7,6 +7,7 @@ package console
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -41,6 +43,7 @@ type Server struct {
 	listener net.Listener
 	hosts    map[string]bool // The names that a request may be addressed to.
 	logger   *zap.Logger
+	tls      atomic.Pointer[func() *tls.Config]
 }
 
 // Listen binds the address in settings.HTTP, which must not be off.
@@ -65,9 +68,6 @@ func Listen(settings *config.Broker, logger *zap.Logger) (*Server, error) {
 	for _, name := range names {
 		s.hosts[canonicalHost(name)] = true
 	}
-	if settings.HTTP.Profiles {
-		s.serveProfiles()
-	}
 	return s, nil
 }
 
@@ -84,6 +84,7 @@ func (s *Server) Serve(ctx context.Context) {
 	server := &http.Server{
 		Handler:        http.MaxBytesHandler(http.HandlerFunc(s.route), maxBodyBytes),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ConnContext:    withConn,
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
@@ -93,7 +94,7 @@ func (s *Server) Serve(ctx context.Context) {
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	serving.Go(func() {
-		if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(dualListener{s.listener, &tls.Config{GetConfigForClient: s.currentTLS}}); !errors.Is(err, http.ErrServerClosed) {
 			s.logger.Error("The HTTP listener has failed", zap.Error(err))
 		}
 	})
@@ -111,6 +112,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "This broker does not answer to that host name. Add the name to klamm.http.hosts.", http.StatusMisdirectedRequest)
 		return
 	}
+	r.TLS = tlsOf(r)
 	s.mux.ServeHTTP(w, r)
 }
 

@@ -77,9 +77,9 @@ func TestOnlyTheDefaultAddressGivesWay(t *testing.T) {
 	require.True(t, defaults.HTTP.AnyPortWillDo)
 }
 
-func TestProfilesAreOffUntilSwitchedOn(t *testing.T) {
-	require.Equal(t, http.StatusNotFound, statusOf(t, serve(t, settingsWith(t, nil)).URL()+"/debug/pprof/mutex", ""))
-	url := serve(t, settingsWith(t, map[string]string{"klamm.http.pprof.enable": "true"})).URL()
-	require.Equal(t, http.StatusOK, statusOf(t, url+"/debug/pprof/mutex", ""))
-	require.Equal(t, http.StatusNotFound, statusOf(t, url+"/debug/pprof/cmdline", ""))
+func TestProfilesLeaveOutTheCommandLine(t *testing.T) {
+	server := serve(t, settingsWith(t, nil))
+	server.Handle("GET /debug/pprof/", console.Profiles())
+	require.Equal(t, http.StatusOK, statusOf(t, server.URL()+"/debug/pprof/mutex", ""))
+	require.Equal(t, http.StatusNotFound, statusOf(t, server.URL()+"/debug/pprof/cmdline", ""))
 }

@@ -9,12 +9,14 @@
 package metrics
 
 import (
+	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	"go.uber.org/zap"
 
 	"klamm/broker/internal/api"
@@ -39,8 +41,9 @@ type Sources struct {
 	Connections func() int
 }
 
-// Handler returns the handler of /metrics.
-func Handler(sources Sources, logger *zap.Logger) http.Handler {
+// Handler returns the handler of /metrics. It leaves out the series of topics
+// and groups that the scraper may not describe.
+func Handler(sources Sources, logger *zap.Logger) func(w http.ResponseWriter, r *http.Request, may Rights) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(),
@@ -50,10 +53,21 @@ func Handler(sources Sources, logger *zap.Logger) http.Handler {
 		collector(sources.cleaner), collector(sources.groups), collector(sources.transactions),
 		collector((&storage{Sources: sources}).collect), collector(sources.Lag.collect),
 	)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		ErrorLog: zap.NewStdLog(logger), ErrorHandling: promhttp.ContinueOnError,
-		MaxRequestsInFlight: maxScrapes, Timeout: scrapeTimeout,
-	})
+	scrapes := make(chan struct{}, maxScrapes)
+	return func(w http.ResponseWriter, r *http.Request, may Rights) {
+		promhttp.HandlerFor(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+			select {
+			case scrapes <- struct{}{}:
+				defer func() { <-scrapes }()
+			default:
+				return nil, fmt.Errorf("%d scrapes are under way already", maxScrapes)
+			}
+			families, err := registry.Gather()
+			return may.filter(families), err
+		}), promhttp.HandlerOpts{
+			ErrorLog: zap.NewStdLog(logger), ErrorHandling: promhttp.ContinueOnError, Timeout: scrapeTimeout,
+		}).ServeHTTP(w, r)
+	}
 }
 
 // collector gives some metrics their values.

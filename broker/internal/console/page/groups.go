@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"klamm/broker/internal/console"
 	"klamm/broker/internal/console/survey"
 	"klamm/kafka"
 )
@@ -31,7 +32,7 @@ var groupRanking = ranking[groupRow]{
 func (v *visit) claims(group *survey.Group, topics func(string) bool) map[kafka.TopicPartition]*survey.Member {
 	claims := map[kafka.TopicPartition]*survey.Member{}
 	claim := func(tp kafka.TopicPartition, member *survey.Member) {
-		if topics(tp.Topic) && v.may(Topic, tp.Topic) {
+		if topics(tp.Topic) && v.may(seeTopic, tp.Topic) {
 			claims[tp] = member
 		}
 	}
@@ -109,7 +110,7 @@ func (v *visit) describeGroup() (any, error) {
 	groups := v.groups(sample)
 	i := slices.IndexFunc(groups, func(g *survey.Group) bool { return g.Name == name })
 	if i < 0 {
-		return nil, refuse(http.StatusNotFound, "there is no group %q that you may see", name)
+		return nil, console.Refuse(http.StatusNotFound, "there is no group %q that you may see", name)
 	}
 	group := groups[i]
 	claims, held := v.claims(group, everything), map[string]int{}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"klamm/broker/internal/console"
 )
 
 // pageSize is the most rows that an answer has.
@@ -35,7 +37,7 @@ func (v *visit) number(name string, otherwise int64) (int64, error) {
 	}
 	number, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || number < 0 {
-		return 0, refuse(http.StatusBadRequest, "%s must be a whole number from 0 up, not %q", name, text)
+		return 0, console.Refuse(http.StatusBadRequest, "%s must be a whole number from 0 up, not %q", name, text)
 	}
 	return number, nil
 }
@@ -57,7 +59,7 @@ func (r ranking[Row]) sort(rows []Row, by string) error {
 	case known:
 		slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(figure(b), figure(a)) })
 	case by != "":
-		return refuse(http.StatusBadRequest, "this list cannot be sorted by %q", by)
+		return console.Refuse(http.StatusBadRequest, "this list cannot be sorted by %q", by)
 	}
 	return nil
 }

@@ -45,10 +45,12 @@ func (v *visit) overview() (any, error) {
 	for _, broker := range cluster.Brokers {
 		row := &brokerRow{
 			ID: broker.ID, Live: true, Silent: slices.Contains(sample.Silent, broker.ID),
-			Controller: broker.ID == cluster.Controller, Rack: broker.Rack,
+			Controller: broker.ID == cluster.Controller, Rack: broker.Rack, Endpoints: []string{},
 		}
 		for _, endpoint := range broker.Endpoints {
-			row.Endpoints = append(row.Endpoints, endpoint.String())
+			if v.may(seeOperations, "") {
+				row.Endpoints = append(row.Endpoints, endpoint.String())
+			}
 		}
 		brokers[broker.ID] = row
 	}
@@ -87,13 +89,13 @@ func (v *visit) history(sample *survey.Sample, topics, groups func(string) bool)
 	for i, past := range sample.History {
 		var rate survey.Rate
 		for topic, more := range past.Rates {
-			if topics(topic) && v.may(Topic, topic) {
+			if topics(topic) && v.may(seeTopic, topic) {
 				rate = rate.Plus(more)
 			}
 		}
 		points[i] = point{At: kafka.TimestampOf(past.At), Rate: ifKnown(rate, past.Rates != nil)}
 		for of, lag := range past.Lags {
-			if topics(of.Topic) && groups(of.Group) && v.may(Topic, of.Topic) && v.may(Group, of.Group) {
+			if topics(of.Topic) && groups(of.Group) && v.may(seeTopic, of.Topic) && v.may(seeGroup, of.Group) {
 				points[i].Lag += lag
 			}
 		}

@@ -1,19 +1,19 @@
 // Package page is the web console: a page of plain ES modules, and the JSON
 // routes that it polls. No route changes anything.
 //
-// Every route runs as a visit by one Viewer, and reaches topics, groups and
-// znodes only through the visit's methods, which ask Viewer.May. What a viewer
-// may not see is in no list and no sum, and is reported as not existing.
+// Every route runs as a visit by one viewer, and asks visit.may before it shows
+// a thing. What a viewer may not see is in no list and no sum, and is reported
+// as not existing.
 package page
 
 import (
 	"embed"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 
+	"klamm/broker/internal/console"
+	"klamm/broker/internal/console/login"
 	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/settings"
@@ -40,11 +40,10 @@ type Options struct {
 	Settings  *settings.Live
 	Store     func() *zkstore.Store
 	Surveyor  *survey.Surveyor
-	// Viewer says who sent a request. Without one, the request is refused.
-	Viewer func(*http.Request) (Viewer, bool)
+	Guard     *login.Guard
 }
 
-type console struct {
+type pages struct {
 	Options
 	readers, zooKeeperReads chan struct{} // Semaphores.
 }
@@ -63,58 +62,54 @@ var routes = map[string]func(*visit) (any, error){
 	"znode":         (*visit).znode,
 }
 
-// New returns the handler of the page and its routes.
+// New returns the handler of the page and its routes. The page's own files hold
+// nothing of the cluster, and are for anyone.
 func New(options Options) http.Handler {
-	c := &console{Options: options, readers: make(chan struct{}, maxReaders), zooKeeperReads: make(chan struct{}, maxZooKeeperReads)}
+	p := &pages{Options: options, readers: make(chan struct{}, maxReaders), zooKeeperReads: make(chan struct{}, maxZooKeeperReads)}
 	mux := http.NewServeMux()
 	assets, _ := fs.Sub(embedded, "assets") // The name is valid.
 	mux.Handle("GET /", http.FileServerFS(assets))
+	mux.Handle("GET /api/login", answering(p.loginWays))
+	mux.Handle("POST /api/login", answering(p.logIn))
+	mux.Handle("POST /api/logout", answering(p.logOut))
 	for name, route := range routes {
-		mux.HandleFunc("GET /api/"+name, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
+		mux.Handle("GET /api/"+name, answering(func(r *http.Request) (any, error) {
+			viewer, err := p.Guard.Identify(r)
+			if err != nil {
+				return nil, err
+			}
+			return route(&visit{pages: p, ctx: r.Context(), query: r.URL.Query(), viewer: viewer, verdicts: map[sight]bool{}})
+		}))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-store")
+		if r.URL.Path == "/" && p.Guard.LacksTLS(r) {
+			http.Redirect(w, r, "https://"+r.Host+"/", http.StatusTemporaryRedirect)
+			return
+		}
 		mux.ServeHTTP(w, r)
 	})
 }
 
-func (c *console) serve(w http.ResponseWriter, r *http.Request, route func(*visit) (any, error)) {
-	answer, err := c.answer(r, route)
+// answering is a route that answers in JSON.
+type answering func(*http.Request) (any, error)
+
+var errOtherSite = console.Refuse(http.StatusForbidden, "only the console's own page may ask")
+
+func (route answering) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var answer any
+	err := errOtherSite
+	// Another site cannot read an answer, but could still have the work done.
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "cross-site" && site != "same-site" {
+		answer, err = route(r)
+	}
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
-		status := http.StatusBadGateway // Another broker or ZooKeeper has failed.
-		if refused, ok := errors.AsType[*refusal](err); ok {
-			status = refused.status
-		}
-		w.WriteHeader(status)
+		w.WriteHeader(console.StatusOf(err))
 		answer = map[string]string{"error": err.Error()}
 	}
 	_ = json.NewEncoder(w).Encode(answer) // It fails only if the viewer has left.
-}
-
-func (c *console) answer(r *http.Request, route func(*visit) (any, error)) (any, error) {
-	// Another site cannot read an answer, but could still have the work done.
-	if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" {
-		return nil, refuse(http.StatusForbidden, "only the console's own page may ask")
-	}
-	viewer, known := c.Viewer(r)
-	if !known {
-		return nil, refuse(http.StatusUnauthorized, "log in first")
-	}
-	return route(&visit{console: c, ctx: r.Context(), query: r.URL.Query(), viewer: viewer, verdicts: map[Sight]bool{}})
-}
-
-// refusal is an error that is the request's own.
-type refusal struct {
-	status int
-	reason string
-}
-
-func (r *refusal) Error() string { return r.reason }
-
-func refuse(status int, format string, args ...any) error {
-	return &refusal{status, fmt.Sprintf(format, args...)}
 }

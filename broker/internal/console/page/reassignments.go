@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"klamm/broker/internal/console"
 	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/metadata"
 	"klamm/kafka"
@@ -27,8 +28,8 @@ type moveRow struct {
 }
 
 func (v *visit) reassignments() (any, error) {
-	if !v.may(Operations, "") {
-		return nil, refuse(http.StatusForbidden, "seeing reassignments takes Describe on the cluster")
+	if !v.may(seeOperations, "") {
+		return nil, console.Refuse(http.StatusForbidden, "seeing reassignments takes Describe on the cluster")
 	}
 	sample := v.sample()
 	cluster := v.Cluster.Current()

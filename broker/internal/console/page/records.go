@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"klamm/broker/internal/console"
 	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/metadata"
 	"klamm/kafka"
@@ -18,8 +19,8 @@ func (v *visit) records() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !v.may(TopicRecords, topic.Name) {
-		return nil, refuse(http.StatusForbidden, "you may not read topic %q", topic.Name)
+	if !v.may(seeRecords, topic.Name) {
+		return nil, console.Refuse(http.StatusForbidden, "you may not read topic %q", topic.Name)
 	}
 	query, err := v.recordQuery(topic)
 	if err != nil {
@@ -30,7 +31,7 @@ func (v *visit) records() (any, error) {
 		defer func() { <-v.readers }()
 		return v.Surveyor.Read(v.ctx, query)
 	default:
-		return nil, refuse(http.StatusTooManyRequests, "%d readings are under way already; try again in a moment", maxReaders)
+		return nil, console.Refuse(http.StatusTooManyRequests, "%d readings are under way already; try again in a moment", maxReaders)
 	}
 }
 
@@ -53,18 +54,18 @@ func (v *visit) recordQuery(topic *metadata.Topic) (survey.Query, error) {
 	if partition >= 0 {
 		i := slices.IndexFunc(topic.Partitions, func(p metadata.Partition) bool { return int64(p.ID) == partition })
 		if i < 0 {
-			return query, refuse(http.StatusNotFound, "topic %q has no partition %d", topic.Name, partition)
+			return query, console.Refuse(http.StatusNotFound, "topic %q has no partition %d", topic.Name, partition)
 		}
 		query.Partitions = topic.Partitions[i : i+1]
 	}
 	needsAt := query.Origin == survey.FromOffset || query.Origin == survey.FromTime
 	switch {
 	case len(query.Contains) > maxSearchBytes:
-		return query, refuse(http.StatusBadRequest, "the text to search for is longer than %d bytes", maxSearchBytes)
+		return query, console.Refuse(http.StatusBadRequest, "the text to search for is longer than %d bytes", maxSearchBytes)
 	case needsAt && at < 0:
-		return query, refuse(http.StatusBadRequest, "give the %s to read from", query.Origin)
+		return query, console.Refuse(http.StatusBadRequest, "give the %s to read from", query.Origin)
 	case !needsAt && query.Origin != survey.Newest && query.Origin != survey.Oldest:
-		return query, refuse(http.StatusBadRequest, "from must be newest, oldest, offset or time, not %q", query.Origin)
+		return query, console.Refuse(http.StatusBadRequest, "from must be newest, oldest, offset or time, not %q", query.Origin)
 	}
 	return query, nil
 }

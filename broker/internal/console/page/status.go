@@ -28,12 +28,19 @@ type status struct {
 func (v *visit) status() (any, error) {
 	sample := v.sample()
 	cluster := v.Cluster.Current()
-	s := status{ClusterID: v.ClusterID, Self: v.Self, User: v.viewer.Name(), Gaps: []string{}, PaceMillis: sample.Pace.Milliseconds()}
+	s := status{ClusterID: v.ClusterID, Self: v.Self, Gaps: []string{}, PaceMillis: sample.Pace.Milliseconds()}
+	if v.Guard.Secured() {
+		s.User = v.viewer.Principal
+	}
 	facts := health.Cluster{Controller: cluster.Controller, Partitions: make([]health.Partition, 0, len(sample.Logs))}
 	for _, broker := range cluster.Brokers {
 		facts.Brokers = append(facts.Brokers, broker.ID)
 		if err := sample.Failures[broker.ID]; err != nil {
-			s.Gaps = append(s.Gaps, fmt.Sprintf("Figures from broker %d are missing: %v", broker.ID, err))
+			gap := fmt.Sprintf("Figures from broker %d are missing", broker.ID)
+			if v.may(seeOperations, "") {
+				gap += ": " + err.Error()
+			}
+			s.Gaps = append(s.Gaps, gap)
 		}
 	}
 	for _, id := range sample.Silent {
@@ -41,7 +48,7 @@ func (v *visit) status() (any, error) {
 			facts.Unreachable = append(facts.Unreachable, id)
 		}
 	}
-	if v.may(Operations, "") {
+	if v.may(seeOperations, "") {
 		facts.Disks, s.Moving = sample.Disks, len(v.moves(sample.Moves))
 	}
 	topics := v.topics(cluster)

@@ -84,7 +84,7 @@ func (v *visit) describeTopic() (any, error) {
 	sample := v.sample()
 	placer := v.placer(sample)
 	detail := topicDetail{
-		topicRow: summarize(topic, sample, placer), ID: topic.ID.String(), Readable: v.may(TopicRecords, topic.Name),
+		topicRow: summarize(topic, sample, placer), ID: topic.ID.String(), Readable: v.may(seeRecords, topic.Name),
 		Settings: v.ownSettings(topic.Name), Groups: []groupRow{}, History: v.history(sample, only(topic.Name), everything),
 		Rows: paged[partitionRow]{Rows: []partitionRow{}, Total: page.Total, First: page.First, Size: page.Size},
 	}
@@ -107,7 +107,7 @@ func (v *visit) describeTopic() (any, error) {
 }
 
 func (v *visit) ownSettings(topic string) map[string]*string {
-	if !v.may(TopicSettings, topic) {
+	if !v.may(seeSettings, topic) {
 		return nil
 	}
 	own := map[string]*string{}

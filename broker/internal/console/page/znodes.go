@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"klamm/broker/internal/console"
 	"klamm/broker/internal/console/survey"
 	"klamm/kafka"
 	"klamm/zkstore"
@@ -32,13 +33,13 @@ type znode struct {
 }
 
 func (v *visit) znode() (any, error) {
-	if !v.may(Znodes, "") {
-		return nil, refuse(http.StatusForbidden, "only super users may see znodes, since those name every topic and user")
+	if !v.may(seeZnodes, "") {
+		return nil, console.Refuse(http.StatusForbidden, "only super users may see znodes, since those name every topic and user")
 	}
 	// Secrets are known by their paths, so each znode must have only one.
 	at := path.Clean("/" + v.query.Get("path"))
 	if !utf8.ValidString(at) || strings.ContainsFunc(at, unicode.IsControl) {
-		return nil, refuse(http.StatusBadRequest, "%q is not a znode's path", at)
+		return nil, console.Refuse(http.StatusBadRequest, "%q is not a znode's path", at)
 	}
 	node, err := fromZooKeeper(v, func(store *zkstore.Store) (zkstore.Node, error) { return store.Raw().Get(at) })
 	var children []string
@@ -46,7 +47,7 @@ func (v *visit) znode() (any, error) {
 		children, err = fromZooKeeper(v, func(store *zkstore.Store) ([]string, error) { return store.Raw().Children(at) })
 	}
 	if errors.Is(err, zkstore.ErrNoNode) {
-		return nil, refuse(http.StatusNotFound, "there is no znode %q", at)
+		return nil, console.Refuse(http.StatusNotFound, "there is no znode %q", at)
 	} else if err != nil {
 		return nil, err
 	}

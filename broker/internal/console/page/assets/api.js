@@ -22,6 +22,12 @@ export class Refusal extends Error {
 
 const patience = 20_000;
 
+/** What the broker gave at the login. Only pages of this very origin can read it. */
+export const session = () => localStorage.getItem('session') ?? '';
+
+/** @param {string} given */
+export const keepSession = (given) => localStorage.setItem('session', given);
+
 /** @param {Params} params */
 function queryOf(params) {
   const given = Object.entries(params).filter(([, value]) => value || value === 0);
@@ -30,7 +36,8 @@ function queryOf(params) {
 
 /** @param {string} url @param {RequestInit} request */
 async function call(url, request) {
-  const response = await fetch('api/' + url, { ...request, signal: AbortSignal.timeout(patience) });
+  const headers = { 'Klamm-Session': session() };
+  const response = await fetch('api/' + url, { ...request, headers, signal: AbortSignal.timeout(patience) });
   if (response.ok) return response.json();
   const json = response.headers.get('Content-Type') === 'application/json';
   throw new Refusal(response.status, json ? (await response.json()).error : `the broker answered ${response.status}`);

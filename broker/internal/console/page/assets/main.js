@@ -2,7 +2,7 @@
 // Chooses the view by the address, and polls at the pace that the broker sets.
 // A hidden tab asks for nothing.
 
-import { Refusal, get, here, hereWith, href, post } from './api.js';
+import { Refusal, get, here, hereWith, href, keepSession, post, session } from './api.js';
 import { find, h, patch } from './dom.js';
 import { clock } from './format.js';
 import { empty, failure } from './parts.js';
@@ -64,7 +64,7 @@ function showFrame(status) {
   patch(find('#status'), status && healthBanner(status));
   patch(find('#origin'), status && `Cluster ${status.clusterId}, as broker ${status.self} sees it`);
   patch(find('#user'), status?.user);
-  find('#logout').hidden = !status?.user;
+  find('#logout').hidden = !status?.user || !session();
   find('header nav').hidden = !status;
 }
 
@@ -115,7 +115,10 @@ find('#theme').onclick = () => {
   refresh(false);
 };
 find('#skip').onclick = () => main.focus();
-find('#logout').onclick = () => post('logout').finally(() => refresh(true));
+find('#logout').onclick = () => post('logout').finally(() => {
+  keepSession('');
+  refresh(true);
+});
 
 main.addEventListener('input', ({ target }) => {
   if (!(target instanceof HTMLInputElement) || target.id !== 'filter') return;

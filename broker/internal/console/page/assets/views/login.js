@@ -1,7 +1,7 @@
 // @ts-check
 // Logging in, on a secured cluster, as one of its own users.
 
-import { get, post } from '../api.js';
+import { get, keepSession, post } from '../api.js';
 import { h, patch } from '../dom.js';
 import { empty } from '../parts.js';
 import { labelled } from './records.js';
@@ -24,6 +24,7 @@ export async function login(loggedIn) {
   form.onsubmit = (event) => {
     event.preventDefault();
     post('login', /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(form))))
+      .then((answer) => keepSession(answer.session))
       .then(loggedIn, (/** @type {Error} */ reason) => patch(error, reason.message));
   };
   return form;
