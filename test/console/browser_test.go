@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
@@ -93,6 +94,15 @@ func (b *browser) click(t *testing.T, selector string) {
 func (b *browser) press(t *testing.T, keys string, modifiers ...chromedp.Modifier) {
 	t.Helper()
 	b.do(t, chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
+}
+
+// search presses the slash, and types. A key of chromedp's is typed even if the
+// page prevents that, so the slash is sent as a keyboard sends it.
+func (b *browser) search(t *testing.T, text string) {
+	t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"})
+	require.NoError(t, err)
+	b.press(t, text)
 }
 
 // shoot takes pictures in light, in dark and on a phone, where nothing may stick

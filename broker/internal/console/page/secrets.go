@@ -23,6 +23,10 @@ var (
 	})
 )
 
+// numberList finds, in indented JSON, a list such as a partition's replicas,
+// which reads better on one line.
+var numberList = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[\n[-\d,\s]+\]`) })
+
 // redact returns a znode's data as it may be shown, and whether that hides
 // anything. JSON comes back indented.
 func redact(path string, data []byte) (shown []byte, redacted bool) {
@@ -49,7 +53,9 @@ func redact(path string, data []byte) (shown []byte, redacted bool) {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	_ = encoder.Encode(document) // It was decoded from JSON.
-	return bytes.TrimSpace(indented.Bytes()), redacted
+	return numberList().ReplaceAllFunc(bytes.TrimSpace(indented.Bytes()), func(list []byte) []byte {
+		return bytes.Join(bytes.Fields(list), nil)
+	}), redacted
 }
 
 func scrub(value any, redacted *bool) any {

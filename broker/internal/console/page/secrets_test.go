@@ -42,7 +42,7 @@ func TestTheRestIsShown(t *testing.T) {
 	require.JSONEq(t, `{"config":{"SCRAM-SHA-256":"[hidden]","producer_byte_rate":"1024"}}`, string(shown))
 
 	for data, want := range map[string]string{
-		"": "", "17": "17", "plain <text>": "plain <text>",
+		"": "", "17": "17", `[1, 2]`: "[1,2]", "plain <text>": "plain <text>",
 		`{"topic":"password-resets","id":9223372036854775807}`: "{\n  \"id\": 9223372036854775807,\n  \"topic\": \"password-resets\"\n}",
 	} {
 		shown, redacted := redact("/admin/anything", []byte(data))

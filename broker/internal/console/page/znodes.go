@@ -24,6 +24,7 @@ const maxZnodeBytes = 64 << 10
 type znode struct {
 	Path     string          `json:"path"`
 	Data     *survey.Field   `json:"data"`
+	Bytes    int             `json:"bytes"` // As stored.
 	Redacted bool            `json:"redacted"`
 	Version  zkstore.Version `json:"version"`
 	Created  kafka.Timestamp `json:"created"`
@@ -53,7 +54,7 @@ func (v *visit) znode() (any, error) {
 	}
 	data, redacted := redact(at, node.Data)
 	answer := znode{
-		Path: at, Data: survey.FieldOf(data, maxZnodeBytes), Redacted: redacted, Version: node.Stat.Version,
+		Path: at, Data: survey.FieldOf(data, maxZnodeBytes), Bytes: len(node.Data), Redacted: redacted, Version: node.Stat.Version,
 		Created: kafka.Timestamp(node.Stat.Ctime), Modified: kafka.Timestamp(node.Stat.Mtime),
 	}
 	if node.Stat.EphemeralOwner != 0 {

@@ -137,7 +137,11 @@ addEventListener('keydown', (event) => {
   else return;
   event.preventDefault();
 });
-addEventListener('hashchange', () => refresh(true));
+addEventListener('hashchange', () => {
+  const filter = main.querySelector('#filter');
+  if (filter instanceof HTMLInputElement) filter.value = here().params.q ?? '';
+  refresh(true);
+});
 document.addEventListener('visibilitychange', () => document.hidden || showing === 'login' || refresh(false));
 
 setTheme(localStorage.getItem('theme'));

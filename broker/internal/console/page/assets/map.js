@@ -12,8 +12,8 @@ import { legend, muted, replicaChips, roles } from './parts.js';
 /** @typedef {{broker: number, squares: (Square | null)[]}} Lane A null is the gap between two topics. */
 
 /** The distances between squares, of which the largest that fits is used. */
-const pitches = [22, 16, 12, 9, 7, 5];
-const laneHeight = 72;
+const pitches = [22, 17, 13, 9, 7, 5];
+const laneHeight = 52;
 /** With more topics than this, gaps between them would be noise. */
 const mostTopicsWithGaps = 60;
 
@@ -45,20 +45,23 @@ export class ReplicaMap extends Widget {
   field = h('div', { class: 'lanes', tabindex: 0, role: 'application', 'aria-label': 'Replica map. Arrow keys move, and Enter opens the topic.' });
   caption = h('p', { class: 'caption', 'aria-live': 'polite' });
   resizes = new ResizeObserver(() => this.paint());
+  scheme = matchMedia('(prefers-color-scheme: dark)');
 
   connectedCallback() {
-    this.replaceChildren(this.field, h('div', { class: 'below' }, this.caption, legend()));
+    this.replaceChildren(h('div', { class: 'key' }, this.caption, legend()), this.field);
     this.field.onpointermove = (event) => this.point(event);
     this.field.onclick = (event) => this.point(event) && this.open();
     this.field.onkeydown = (event) => this.press(event);
     this.field.onfocus = () => this.moveTo(this.cursor ?? { lane: 0, square: 0 });
     this.field.onblur = this.field.onpointerleave = () => this.moveTo(undefined);
     this.resizes.observe(this.field);
+    this.scheme.onchange = () => this.paint();
     super.connectedCallback();
   }
 
   disconnectedCallback() {
     this.resizes.disconnect();
+    this.scheme.onchange = null;
   }
 
   /** @param {MappedTopic[]} topics */
@@ -95,7 +98,9 @@ export class ReplicaMap extends Widget {
       squares.forEach((square, i) => {
         if (square?.role !== role) return;
         const [x, y] = this.cornerOf(i);
-        pen.fillRect(x, y, side, side);
+        pen.beginPath();
+        pen.roundRect(x, y, side, side, Math.floor(side / 7));
+        pen.fill();
         // Trouble has a shape too, for those who cannot tell its colour.
         if (role === 'X') pen.clearRect(x + side / 3, y + side / 3, side / 3, side / 3);
         if (role === 'B') pen.clearRect(x, y + side * 0.4, side, side / 5);
@@ -124,7 +129,7 @@ export class ReplicaMap extends Widget {
     });
     patch(this.caption, chosen
       ? [h('strong', {}, `${chosen.topic}-${chosen.placement.id}`), ' on ', replicaChips(chosen.placement)]
-      : muted('Each square is a replica. Point at one, or use the arrow keys.'));
+      : muted('A square for each replica, topic by topic. Point at one, or use the arrow keys.'));
   }
 
   /** @param {MouseEvent} event */

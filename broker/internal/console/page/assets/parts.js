@@ -43,6 +43,9 @@ export const facts = (pairs) =>
 export const filter = (label) =>
   h('input', { id: 'filter', type: 'search', placeholder: label, 'aria-label': label, value: here().params.q, autocomplete: 'off' });
 
+/** @param {string} label @param {HTMLElement} control */
+export const labelled = (label, control) => h('label', { class: `for-${control.getAttribute('name')}` }, h('span', {}, label), control);
+
 /** @param {string} name */
 export const topicLink = (name) => h('a', { class: 'name', href: href('topic', { name }) }, name);
 

@@ -3,8 +3,7 @@
 
 import { get, keepSession, post } from '../api.js';
 import { h, patch } from '../dom.js';
-import { empty } from '../parts.js';
-import { labelled } from './records.js';
+import { empty, labelled } from '../parts.js';
 
 /** @param {() => void} loggedIn */
 export async function login(loggedIn) {

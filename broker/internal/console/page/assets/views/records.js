@@ -5,7 +5,7 @@
 import { Refusal, get, hereWith, href } from '../api.js';
 import { h } from '../dom.js';
 import { bytes, bytesOf, count, hex, hexDump, moment, plural, textOf } from '../format.js';
-import { badge, card, empty, facts, failure, heading, literal, muted } from '../parts.js';
+import { badge, card, empty, facts, failure, heading, labelled, literal, muted } from '../parts.js';
 
 /** @typedef {import('../api.js').Field | null} Field */
 /** @typedef {{partition: number, offset: number}} Position */
@@ -35,7 +35,7 @@ function preview(field, asHex) {
 }
 
 /** @param {import('../dom.js').Content} title @param {Field} field @param {boolean} asHex */
-export function fieldView(title, field, asHex) {
+function fieldView(title, field, asHex) {
   const shown = field ? bytesOf(field).length : 0;
   const size = !field ? 'null' : shown < field.size ? `the first ${bytes(shown)} of ${bytes(field.size)}` : bytes(field.size);
   return h('div', { class: 'field' }, h('h3', {}, title, ' ', muted(size)),
@@ -82,9 +82,6 @@ function results({ records, scanned, withheld, offline, next }, params) {
       next && h('a', { class: 'button', href: hereWith({ nextPartition: next.partition, nextOffset: next.offset < 0 ? null : next.offset }) }, 'Read on')),
   ];
 }
-
-/** @param {string} label @param {HTMLElement} control */
-export const labelled = (label, control) => h('label', { class: `for-${control.getAttribute('name')}` }, h('span', {}, label), control);
 
 /** @param {Params} params @param {string[]} topics */
 function form(params, topics) {

@@ -3,14 +3,13 @@
 
 import { get, href } from '../api.js';
 import { h } from '../dom.js';
-import { count, moment } from '../format.js';
+import { bytes, bytesOf, count, moment, textOf } from '../format.js';
 import { badge, card, empty, facts, filter, heading, literal, muted, noMatch, pager } from '../parts.js';
-import { fieldView } from './records.js';
 
 /**
  * @typedef {object} Znode
  * @property {string} path @property {import('../api.js').Field | null} data @property {boolean} redacted
- * @property {number} version @property {number} created @property {number} modified @property {string} owner
+ * @property {number} bytes @property {number} version @property {number} created @property {number} modified @property {string} owner
  * @property {import('../api.js').Paged<string>} children
  */
 
@@ -32,9 +31,10 @@ export async function znodes({ name, q, page }) {
           ? h('ul', { class: 'children' }, children.rows.map((child) => h('li', {}, link([...names, child], literal(child)))))
           : q ? noMatch() : empty('No children', ''),
         pager(children)),
-      card('Znode', h('span', {}, node.owner && badge('info', 'ephemeral'), node.redacted && badge('warn', 'secrets hidden')),
+      card('Data', h('span', {}, node.owner && badge('info', 'ephemeral'), node.redacted && badge('warn', 'secrets hidden')),
         h('div', { class: 'whole' },
-          fieldView('Data', node.data, false),
-          facts([['Version', count(node.version)], ['Created', moment(node.created)], ['Modified', moment(node.modified)], ['Session', node.owner || '–']])))),
+          node.data?.size ? h('div', { class: 'field' }, h('pre', {}, literal(textOf(node.data)))) : muted('It holds no data.'),
+          node.data && bytesOf(node.data).length < node.data.size && muted('This is only the start of its data.'),
+          facts([['Size', bytes(node.bytes)], ['Version', count(node.version)], ['Created', moment(node.created)], ['Modified', moment(node.modified)], ['Session', node.owner || '–']])))),
   ];
 }
