@@ -211,3 +211,23 @@ func TestFullConsoleAtTenThousandPartitions(t *testing.T) {
 	b.click(t, ".pager a:last-child")
 	b.see(t, "main", "101–200 of 200", "topic-199")
 }
+
+func TestFullConsoleLogin(t *testing.T) {
+	s := startWithUsers(t)
+	// The test's authority is not among Chromium's. Opening http:// leads to https://.
+	b := openBrowser(t, s.Brokers[0].URL(t), chromedp.IgnoreCertErrors)
+	b.visit(t, "topics", "Log in")
+	require.Equal(t, s.root(t)+"/#/topics", run(t, b, chromedp.Location()))
+	b.press(t, "alice"+kb.Tab+"alice"+kb.Enter)
+	b.see(t, "main", "The user, password or token is wrong.")
+	b.shoot(t, "login")
+	b.press(t, "-word"+kb.Enter)
+	b.see(t, "body", "User:alice", "Topics 2", "shared", "listed")
+	b.root = s.root(t)
+	b.visit(t, "", "2 topics")
+	b.shoot(t, "alice")
+	b.visit(t, "znodes", "Only super users")
+	b.click(t, "#logout")
+	b.see(t, "main", "Log in")
+	require.NotContains(t, run(t, b, chromedp.Evaluate[string]("document.body.textContent")), "Healthy")
+}

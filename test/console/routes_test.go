@@ -15,6 +15,7 @@ import (
 )
 
 func TestRoutes(t *testing.T) {
+	t.Parallel()
 	checkRoutes(t, harness.StartCluster(t, nil, harness.Klamm, harness.Klamm, harness.Klamm))
 }
 
