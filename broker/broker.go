@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/broker/internal/console"
+	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/metrics"
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/node"
@@ -52,6 +53,7 @@ type broker struct {
 	listeners []*network.Listener
 	security  *authn.Listeners // Nil until loadSecurity.
 	http      *console.Server  // Nil if it is off.
+	surveyor  *survey.Surveyor // Nil until the console is served.
 	probes    probes
 	events    metrics.Events
 	// onlyLooking is set for a check, which borrows a start's connections and must change nothing.

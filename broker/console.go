@@ -12,13 +12,9 @@ import (
 
 // serveConsole mounts the web page, which does nothing until it is opened.
 func (b *broker) serveConsole(guard *login.Guard, clusterID string) {
-	surveyor := survey.New(b.Cluster, b.dialForConsole)
-	b.loops.Go(func() {
-		<-b.life.Done()
-		surveyor.Forget()
-	})
+	b.surveyor = survey.New(b.Cluster, b.dialForConsole)
 	b.http.Handle("/", page.New(page.Options{
-		Self: b.self.ID, ClusterID: clusterID, Cluster: b.Cluster, Settings: b.Settings, Store: b.Member.Store, Surveyor: surveyor,
+		Self: b.self.ID, ClusterID: clusterID, Cluster: b.Cluster, Settings: b.Settings, Store: b.Member.Store, Surveyor: b.surveyor,
 		Guard: guard,
 	}))
 }

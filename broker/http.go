@@ -41,6 +41,9 @@ func (b *broker) listenHTTP() (stop func(), err error) {
 	return func() {
 		cancel()
 		serving.Wait()
+		if b.surveyor != nil {
+			b.surveyor.Forget()
+		}
 	}, nil
 }
 

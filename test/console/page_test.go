@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/http"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -27,6 +28,24 @@ func TestFullConsoleTypes(t *testing.T) {
 
 func TestFullConsoleShowsAJavaBroker(t *testing.T) {
 	checkRoutes(t, harness.StartCluster(t, nil, harness.Klamm, harness.Klamm, harness.Java))
+}
+
+func TestFullConsoleOutlastsWhatHangs(t *testing.T) {
+	c := harness.StartCluster(t, map[string]string{"zookeeper.session.timeout.ms": "120000"}, harness.Klamm, harness.Klamm)
+	c.CreateTopic(t, "here", nil, []int32{0})
+	c.CreateTopic(t, "there", nil, []int32{1})
+	get := site(c.Brokers[0].Get)
+
+	c.Brokers[1].Pause(t)
+	awaitText(t, get, "status", "broker 1 is not answering", "Figures from broker 1 are missing")
+	awaitText(t, get, "topic?name=here", `"start":0,"end":0`)
+	c.Brokers[1].Resume(t)
+	awaitText(t, get, "status", "Healthy")
+
+	c.ZooKeeper.Pause(t)
+	defer c.ZooKeeper.Resume(t)
+	requireRefusal(t, get, "znode", http.StatusBadGateway, "ZooKeeper is not answering")
+	awaitText(t, get, "topic?name=there", `"start":0,"end":0`)
 }
 
 func TestFullConsolePage(t *testing.T) {

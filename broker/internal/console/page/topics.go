@@ -88,7 +88,7 @@ func (v *visit) describeTopic() (any, error) {
 		Settings: v.ownSettings(topic.Name), Groups: []groupRow{}, History: v.history(sample, only(topic.Name), everything),
 		Rows: paged[partitionRow]{Rows: []partitionRow{}, Total: page.Total, First: page.First, Size: page.Size},
 	}
-	starts := v.Surveyor.Starts(v.ctx, topic.Name, page.Rows)
+	starts := v.Surveyor.Starts(topic.Name, page.Rows)
 	for _, p := range page.Rows {
 		tp := kafka.TopicPartition{Topic: topic.Name, Partition: p.ID}
 		log, sampled := sample.Logs[tp]

@@ -72,7 +72,7 @@ func (v *visit) entitled(subject subject, name string) bool {
 	return v.Guard.Authorizer.Allows(v.viewer, operation, resource)
 }
 
-func (v *visit) sample() *survey.Sample { return v.Surveyor.Sample(v.ctx) }
+func (v *visit) sample() *survey.Sample { return v.Surveyor.Sample() }
 
 // topics lists the topics that the viewer may see, by name.
 func (v *visit) topics(cluster *metadata.Cluster) (topics []*metadata.Topic) {

@@ -77,17 +77,45 @@ func (h *hung) Close() error {
 
 func TestBrokersAreAskedOnlyAtThePaceAndOnlyForAViewer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster, broker := metadata.NewCache(), &hung{}
-		cluster.Update(&kmsg.UpdateMetadataRequest{Version: 7, LiveBrokers: []kmsg.UpdateMetadataRequestLiveBroker{{ID: 1}}})
-		surveyor := New(cluster, func(kafka.BrokerID) Conn { return broker })
-		first := surveyor.Sample(t.Context())
+		broker := &hung{}
+		surveyor := surveyorOf(broker)
+		first := surveyor.Sample()
 		require.Equal(t, []kafka.BrokerID{1}, first.Silent)
-		require.Same(t, first, surveyor.Sample(t.Context()))
+		require.Same(t, first, surveyor.Sample())
 		time.Sleep(first.Pace)
-		require.Len(t, surveyor.Sample(t.Context()).History, 2)
+		require.Len(t, surveyor.Sample().History, 2)
 
 		time.Sleep(time.Hour)
 		require.EqualValues(t, 2, broker.asked.Load())
 		require.EqualValues(t, 1, broker.closed.Load())
 	})
+}
+
+// refusing is a broker that answers at once, with an error.
+type refusing struct {
+	hung
+	asked context.Context
+}
+
+func (r *refusing) Do(ctx context.Context, _ kmsg.Request) (kmsg.Response, error) {
+	r.asked = ctx
+	return nil, kafka.BrokerNotAvailable
+}
+
+func TestASampleLeavesItsConnectionsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broker := &refusing{}
+		surveyor := surveyorOf(broker)
+		defer surveyor.Forget()
+		surveyor.Sample()
+		time.Sleep(slowestPace)
+		require.NoError(t, broker.asked.Err(), "a connection closes with the context of its last request")
+		require.Zero(t, broker.closed.Load())
+	})
+}
+
+func surveyorOf(broker Conn) *Surveyor {
+	cluster := metadata.NewCache()
+	cluster.Update(&kmsg.UpdateMetadataRequest{Version: 7, LiveBrokers: []kmsg.UpdateMetadataRequestLiveBroker{{ID: 1}}})
+	return New(cluster, func(kafka.BrokerID) Conn { return broker })
 }

@@ -52,16 +52,15 @@ func New(cluster *metadata.Cache, dial func(kafka.BrokerID) Conn) *Surveyor {
 }
 
 // Sample returns the latest sample, after taking a new one if that is stale.
-func (s *Surveyor) Sample(ctx context.Context) *Sample {
+func (s *Surveyor) Sample() *Sample {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A page that polls at the pace must not find the same sample twice.
 	if s.latest != nil && time.Since(s.taken) < s.latest.Pace*9/10 {
 		return s.latest
 	}
-	// Others will see this sample, so one caller who leaves must not spoil it.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
+	ctx, finished := patiently()
+	defer finished()
 	s.latest = s.take(ctx)
 	s.taken = time.Now()
 	if s.idle == nil {
@@ -115,15 +114,15 @@ func byLeader(cluster *metadata.Cluster) map[kafka.BrokerID][]kafka.TopicPartiti
 
 // Starts returns the first offset of those of a topic's partitions whose leader
 // answers. Only a topic's own view needs them, so they are in no Sample.
-func (s *Surveyor) Starts(ctx context.Context, topic string, partitions []metadata.Partition) map[kafka.TopicPartition]kafka.Offset {
+func (s *Surveyor) Starts(topic string, partitions []metadata.Partition) map[kafka.TopicPartition]kafka.Offset {
 	led := map[kafka.BrokerID][]kafka.TopicPartition{}
 	for _, partition := range partitions {
 		led[partition.Leader] = append(led[partition.Leader], kafka.TopicPartition{Topic: topic, Partition: partition.ID})
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	ctx, finished := patiently()
+	defer finished()
 	starts := map[kafka.TopicPartition]kafka.Offset{}
 	for leader, conn := range s.conns {
 		if s.latest.Failures[leader] == nil {
@@ -131,6 +130,14 @@ func (s *Surveyor) Starts(ctx context.Context, topic string, partitions []metada
 		}
 	}
 	return starts
+}
+
+// patiently returns a context that ends only if the patience runs out, since its
+// end closes the connections that were last used under it. It is no viewer's:
+// one who leaves must not spoil a sample that others will see.
+func patiently() (ctx context.Context, finished func() bool) {
+	ctx, cancel := context.WithCancel(context.Background())
+	return ctx, time.AfterFunc(patience, cancel).Stop
 }
 
 // ask sends a request and gives the response its type.

@@ -46,7 +46,8 @@ class Chart extends Widget {
         h('div', { class: 'scale', 'aria-hidden': 'true' }, [top, top / 2, 0].map((value) => h('span', {}, format(value)))),
         svg('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', role: 'img', 'aria-label': `${title} since ${clock(end - span)}` },
           svg('path', { class: 'grid', d: 'M0 0H100M0 50H100M0 100H100' }),
-          shown && [svg('polygon', { points: `${x(points[0][0])},100 ${line} 100,100` }), svg('polyline', { points: line })],
+          shown && [svg('polygon', { points: `${x(points[0][0])},100 ${line} 100,100` }), svg('polyline', { points: line }),
+            svg('path', { class: 'dot', d: `M${x(shown[0])} ${100 - (shown[1] / top) * 100}h0` })],
           shown && pointer !== undefined && svg('path', { class: 'pointer', d: `M${x(shown[0])} 0V100` })),
         h('div', { class: 'times', 'aria-hidden': 'true' }, h('span', {}, clock(end - span)), h('span', {}, clock(end)))));
   }

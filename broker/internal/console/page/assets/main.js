@@ -65,7 +65,7 @@ function showFrame(status) {
   patch(find('#origin'), status && `Cluster ${status.clusterId}, as broker ${status.self} sees it`);
   patch(find('#user'), status?.user);
   find('#logout').hidden = !status?.user || !session();
-  find('header nav').hidden = !status;
+  find('header nav').hidden = find('.keys').hidden = !status;
 }
 
 /** @param {boolean} asked Whether the viewer did something, or only time has passed. */
@@ -92,6 +92,8 @@ async function refresh(asked) {
     pace = status.value.paceMillis;
     lastHeard = clock(Date.now());
     showFrame(status.value);
+  } else if (status.reason instanceof Refusal && status.reason.status < 500) {
+    showFrame(undefined); // The view has been refused too, and says why.
   } else {
     patch(find('#status'), lostBanner(lastHeard));
   }

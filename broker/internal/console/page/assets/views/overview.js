@@ -42,10 +42,11 @@ export async function overview({ q }) {
   /** @type {[Overview, import('../map.js').MappedTopic[]]} */
   const [cluster, topics] = await Promise.all([get('overview'), get('map', { q })]);
   const totals = [plural(cluster.topics, 'topic'), plural(cluster.partitions, 'partition'), plural(cluster.groups, 'group')];
+  const addressed = cluster.brokers.some((broker) => broker.endpoints.length > 0 || broker.rack);
   return [
     h('h1', { class: 'unseen' }, 'Overview'),
     trafficCharts(cluster.history),
-    card('Brokers', muted(totals.join(' · ')), table(columns, cluster.brokers)),
+    card('Brokers', muted(totals.join(' · ')), table(columns.filter(({ title }) => addressed || title !== 'Address'), cluster.brokers)),
     card('Replicas', filter('Filter by topic'), topics.length ? new ReplicaMap().showing(topics) : q ? noMatch() : noTopics()),
   ];
 }
