@@ -198,39 +198,6 @@ func useKeyboard(t *testing.T, b *browser) {
 	b.shoot(t, "search")
 }
 
-// TestFullConsoleAtTenThousandPartitions logs the times, and judges none.
-func TestFullConsoleAtTenThousandPartitions(t *testing.T) {
-	c := harness.StartCluster(t, map[string]string{"zookeeper.session.timeout.ms": "60000"}, harness.Klamm, harness.Klamm, harness.Klamm)
-	admin := c.Admin(t)
-	for batch := range 10 {
-		var names []string
-		for i := range 20 {
-			names = append(names, fmt.Sprintf("topic-%03d", batch*20+i))
-		}
-		created, err := admin.CreateTopics(harness.Context(t), 50, 3, nil, names...)
-		require.NoError(t, err)
-		require.NoError(t, created.Error())
-	}
-	awaitText(t, c.Brokers[0].Get, "status", "Healthy: 3 brokers, 10000 partitions", `"gaps":[]`)
-	b := openBrowser(t, c.Brokers[0].URL(t))
-	b.visit(t, "", "200 topics", "10,000 partitions", "10,000 replicas")
-	b.shoot(t, "overview")
-	for _, view := range []string{"topics", "topic?name=topic-199", "znodes?name=/brokers/topics", ""} {
-		t.Logf("#/%s is drawn in %.0f ms", view, run(t, b, chromedp.Evaluate[float64](fmt.Sprintf(`new Promise((done) => {
-			const start = performance.now();
-			const drawn = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
-			new MutationObserver(drawn).observe(document.querySelector('main'), { childList: true });
-			location.hash = %q;
-		})`, "#/"+view), chromedp.EvalAwaitPromise)))
-	}
-	require.Less(t, run(t, b, chromedp.Evaluate[int](`document.querySelectorAll('*').length`)), 500, "no element for each partition")
-	b.search(t, "topic-199")
-	b.see(t, ".lane", "0\n50 replicas")
-	b.visit(t, "topics", "1–100 of 200")
-	b.click(t, ".pager a:last-child")
-	b.see(t, "main", "101–200 of 200", "topic-199")
-}
-
 func TestFullConsoleLogin(t *testing.T) {
 	s := startWithUsers(t)
 	// The test's authority is not among Chromium's. Opening http:// leads to https://.

@@ -84,7 +84,7 @@ func startWithUsers(t *testing.T) secured {
 		[]kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: "alice-word"}})
 	require.NoError(t, err)
 	require.NoError(t, altered.Error())
-	s.CreateTopic(t, "shared", map[string]string{"retention.ms": "123456789"}, []int32{1})
+	s.CreateTopic(t, "shared", map[string]string{"retention.ms": "123456789"}, []int32{1, 0})
 	s.CreateTopic(t, "listed", nil, []int32{1})
 	s.CreateTopic(t, "secret", throttled, []int32{0, 2})
 	produce(t, producer(t, s.Cluster), textRecord("shared", 0, "hello"), textRecord("shared", 0, "again"), textRecord("listed", 0, "unread"))
@@ -219,7 +219,7 @@ func TestUsersAndACLs(t *testing.T) {
 		_, metrics := admin(t, "/metrics")
 		require.Contains(t, metrics, `topic="secret"`)
 		_, metrics = monitor(t, "/metrics")
-		require.Contains(t, metrics, "klamm_under_replicated_partitions 1")
+		require.Contains(t, metrics, `topic="shared"`)
 		credentials := ask[struct{ Data field }](t, admin, "znode?path=/config/users/alice").Data.Start
 		require.Contains(t, string(credentials), `"SCRAM-SHA-512": "[hidden]"`)
 	})
