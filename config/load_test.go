@@ -56,7 +56,7 @@ func TestTheSampleLoadsWithoutARemark(t *testing.T) {
 func TestAnEditedFileReadsLikeACleanOne(t *testing.T) {
 	b, warnings, err := load(t, "\ufeffbroker.id : 4 \r\nlog.dirs = one, \\\r\n\ttwo/\r\nzookeeper.connect a:1, b:2/k\r\n"+
 		"delete.topic.enable=False\r\nnum.partitions=010\r\nlog.roll.hours=x\r\nlog.roll.hours=2\r\nnum.network.threads=3\r\n"+
-		"metrics.num.samples=2\r\nsecurity.providers=mine\r\nLog.Retention.Hours=1\r\nbroker.rack=a # west\r\nport=9093\r\nretention.ms=1\r\nbroker.id.generation.enable=false",
+		"offsets.commit.required.acks=-1\r\nsecurity.providers=mine\r\nLog.Retention.Hours=1\r\nbroker.rack=a # west\r\nport=9093\r\nretention.ms=1\r\nbroker.id.generation.enable=false",
 		"broker.id=5")
 	require.NoError(t, err)
 	here, err := os.Getwd()

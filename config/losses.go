@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,6 +14,7 @@ import (
 type Loss struct {
 	Warning
 	PlugIn bool // It names a Java class.
+	Guard  bool // It guards data or access.
 }
 
 // plugInLists are the settings, other than those of kind Class, that name classes.
@@ -27,20 +30,52 @@ var substitutes = []struct{ class, advice string }{
 // Losses lists what would change meaning if Klamm took the place of a Java broker
 // with these settings, be they in its file or in ZooKeeper.
 func (b *Broker) Losses() (losses []Loss) {
-	for _, name := range slices.Sorted(maps.Keys(brokerTable)) {
-		if s, v := brokerTable[name], b.values[name]; s.support == unsupported && v != s.defaultValue() {
+	for _, name := range slices.Sorted(maps.Keys(b.values)) {
+		if s, v := brokerTable.find(name), b.values[name]; s.support == unsupported && v != s.defaultValue() {
 			losses = append(losses, s.losses(v)...)
 		}
 	}
-	for _, stored := range []map[string]string{b.layers.storedForCluster, b.layers.storedForBroker} {
-		for _, name := range slices.Sorted(maps.Keys(stored)) {
-			known := brokerTable[name] != nil || strings.HasPrefix(name, "listener.name.")
-			if _, err := parseLive(name, stored[name]); known && err != nil && !errors.Is(err, errNoEffect) {
-				losses = append(losses, Loss{Warning: Warning{Origin: "live settings", Setting: name, Message: "Klamm would ignore it: " + err.Error()}})
-			}
+	return slices.Concat(losses,
+		b.ignored("the cluster's live defaults", b.layers.storedForCluster, b.layers.clusterDefault, parseClusterDefault),
+		b.ignored("this broker's live settings", b.layers.storedForBroker, b.layers.thisBroker, b.parseOwn))
+}
+
+// ignored lists the entries of a live layer that are stored, and not in force.
+func (b *Broker) ignored(origin string, stored map[string]string, inForce layer, parse liveParser) (losses []Loss) {
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		s := brokerTable.find(name)
+		if _, kept := inForce[name]; kept || s == nil {
+			continue
 		}
+		if v, err := s.parse(stored[name]); err == nil && v == b.values[name] {
+			continue // The file says the same.
+		}
+		_, err := parse(name, stored[name])
+		losses = append(losses, Loss{
+			Warning: Warning{Origin: origin, Setting: name, Message: fmt.Sprintf(
+				"Klamm cannot put it in force (%v); remove it with kafka-configs.sh", cmp.Or(err, errConflicting))},
+			// Kafka too goes on without a secret that it cannot decrypt.
+			Guard: s.support == refused || (s.kind != Password && guarding.MatchString(name)),
+		})
 	}
 	return losses
+}
+
+var errConflicting = errors.New("it conflicts with another setting")
+
+// guarding matches the live settings that decide who gets in.
+var guarding = regexp.MustCompile(`(^|\.)(ssl|sasl)\.|^listeners$|^listener\.security\.protocol\.map$`)
+
+// CheckGuards returns an error if a setting in ZooKeeper guards data or access,
+// and is not in force. A broker must not start as if it were.
+func (b *Broker) CheckGuards() error {
+	var problems []Warning
+	for _, loss := range b.Losses() {
+		if loss.Guard {
+			problems = append(problems, loss.Warning)
+		}
+	}
+	return listed(problems)
 }
 
 func (s *setting) losses(v value) (losses []Loss) {
@@ -51,7 +86,7 @@ func (s *setting) losses(v value) (losses []Loss) {
 		for _, substitute := range substitutes {
 			if strings.Contains(class, substitute.class) {
 				message := fmt.Sprintf("Klamm cannot load the Java class %q. %s.", class, substitute.advice)
-				losses = append(losses, Loss{Warning{Setting: s.name, Message: message}, true})
+				losses = append(losses, Loss{Warning: Warning{Setting: s.name, Message: message}, PlugIn: true})
 				break
 			}
 		}

@@ -136,14 +136,16 @@ var otherSections = []section{
 		{name: "unstable.feature.versions.enable", kind: Boolean, initial: "false", unlisted: true},
 		{name: "zookeeper.metadata.migration.min.batch.size", kind: Int, initial: "200", unlisted: true},
 	}},
-	{support: unsupported, reason: "Klamm loads no Java plug-ins and has no JMX.", settings: []setting{
+	{support: meaningless, reason: "Klamm has no JMX, and leaves sampling to Prometheus.", settings: []setting{
 		{name: "auto.include.jmx.reporter", kind: Boolean, initial: "true"},
 		{name: "kafka.metrics.polling.interval.secs", kind: Int, initial: "10"},
-		{name: "kafka.metrics.reporters", kind: List, initial: ""},
-		{name: "metric.reporters", kind: List, initial: ""},
 		{name: "metrics.num.samples", kind: Int, initial: "2"},
 		{name: "metrics.recording.level", kind: String, initial: "INFO"},
 		{name: "metrics.sample.window.ms", kind: Long, initial: "30000"},
+	}},
+	{support: unsupported, reason: "Klamm loads no Java plug-ins and has no JMX.", settings: []setting{
+		{name: "kafka.metrics.reporters", kind: List, initial: ""},
+		{name: "metric.reporters", kind: List, initial: ""},
 		{name: "security.providers", kind: String, initial: unset},
 	}},
 	{support: unsupported, reason: "Klamm acknowledges a commit only when every in-sync replica has it.", settings: []setting{

@@ -27,6 +27,8 @@ func Settings(losses []config.Loss, warnings []config.Warning) (findings []Findi
 		kind := SettingLost
 		if loss.PlugIn {
 			kind = PlugIn
+		} else if loss.Guard {
+			kind = Setting // Which cannot be accepted.
 		}
 		findings = append(findings, Errorf(kind, "%s", loss))
 	}

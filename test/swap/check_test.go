@@ -77,6 +77,9 @@ func TestCheckSaysWhetherASwapIsSafe(t *testing.T) {
 		put(t, z, "/config/brokers/0", `{"version":1,"config":{"advertised.listeners":"PLAINTEXT://127.0.0.1:1"}}`)
 		requireObjection(t, b, "setting-lost", "advertised.listeners")
 		require.NoError(t, z.Delete(z.Chroot+"/config/brokers/0", -1))
+
+		put(t, z, "/config/brokers/3", `{"version":1,"config":{"principal.builder.class":"com.example.Builder"}}`)
+		requireRefusal(t, c, nil, "principal.builder.class")
 	})
 	t.Run("an old message format", func(t *testing.T) {
 		c.CreateTopic(t, "legacy", map[string]string{"message.format.version": "0.10.2"}, everyLeader[0])

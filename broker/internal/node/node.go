@@ -91,7 +91,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	n.Member = member.New(options.Store, options.Identity.ClusterID, n.Settings, n.Cluster, loggers.Logger("zookeeper"))
 	var seed [32]byte
 	_, err := io.ReadFull(options.Random, seed[:])
-	if err = errors.Join(err, n.Member.Keep(n.Settings), n.loadAccess(), n.loadCredentials()); err != nil {
+	if err = errors.Join(err, n.Member.Keep(n.Settings), n.Settings.Broker().CheckGuards(), n.loadAccess(), n.loadCredentials()); err != nil {
 		return nil, errors.Join(err, options.Dirs.Unlock())
 	}
 	if n.Logs, err = options.Dirs.Open(ctx, n.logOptions()); err != nil {
