@@ -12,12 +12,6 @@ import (
 	"klamm/kafka"
 )
 
-// addressOf finds a broker by the metadata that the controller last sent.
-func (b *broker) addressOf(id kafka.BrokerID, listener kafka.ListenerName) (string, error) {
-	endpoint, err := b.Cluster.Current().Endpoint(id, listener)
-	return endpoint.Address(), err
-}
-
 // dialController returns a connection to whichever broker is the controller.
 func (b *broker) dialController() *peer.Conn {
 	settings := b.options.Config
@@ -25,8 +19,8 @@ func (b *broker) dialController() *peer.Conn {
 		ClientID: fmt.Sprintf("klamm-broker-%d", b.self.ID),
 		Timeout:  settings.ControllerSocketTimeout,
 		Security: b.securityOf(cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener)),
-		Address: func() (string, error) {
-			return b.addressOf(b.Cluster.Current().Controller, cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener))
+		Address: func() (kafka.Endpoint, error) {
+			return b.Cluster.Current().Endpoint(b.Cluster.Current().Controller, cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener))
 		},
 	})
 }
@@ -37,7 +31,7 @@ func (b *broker) dialAsController(_ kafka.BrokerID, endpoint kafka.Endpoint) con
 		ClientID: fmt.Sprintf("klamm-controller-%d", b.self.ID),
 		Timeout:  b.options.Config.ControllerSocketTimeout,
 		Security: b.securityOf(endpoint.Listener),
-		Address:  func() (string, error) { return endpoint.Address(), nil },
+		Address:  func() (kafka.Endpoint, error) { return endpoint, nil },
 	})
 }
 
@@ -47,7 +41,7 @@ func (b *broker) driveFetcher(leader kafka.BrokerID, fetcher *replica.Fetcher) {
 		ClientID: fmt.Sprintf("klamm-follower-%d", b.self.ID),
 		Timeout:  settings.ReplicaSocketTimeout,
 		Security: b.securityOf(settings.InterBrokerListener),
-		Address:  func() (string, error) { return b.addressOf(leader, settings.InterBrokerListener) },
+		Address:  func() (kafka.Endpoint, error) { return b.Cluster.Current().Endpoint(leader, settings.InterBrokerListener) },
 	})
 	b.loops.Go(func() { peer.Drive(b.life, fetcher, conn) })
 }
@@ -60,7 +54,7 @@ func (b *broker) dialForLag(leader kafka.BrokerID) metrics.Conn {
 		ClientID: fmt.Sprintf("klamm-lag-%d", b.self.ID),
 		Timeout:  lagTimeout,
 		Security: b.securityOf(b.options.Config.InterBrokerListener),
-		Address:  func() (string, error) { return b.addressOf(leader, b.options.Config.InterBrokerListener) },
+		Address:  func() (kafka.Endpoint, error) { return b.Cluster.Current().Endpoint(leader, b.options.Config.InterBrokerListener) },
 	})
 }
 
@@ -70,7 +64,7 @@ func (b *broker) driveCourier(to kafka.BrokerID, courier peer.Caller) {
 		ClientID: fmt.Sprintf("klamm-transactions-%d", b.self.ID),
 		Timeout:  settings.RequestTimeout,
 		Security: b.securityOf(settings.InterBrokerListener),
-		Address:  func() (string, error) { return b.addressOf(to, settings.InterBrokerListener) },
+		Address:  func() (kafka.Endpoint, error) { return b.Cluster.Current().Endpoint(to, settings.InterBrokerListener) },
 	})
 	b.loops.Go(func() { peer.Drive(b.life, courier, conn) })
 }

@@ -43,6 +43,7 @@ func (s *Server) serveConnection(ctx context.Context, conn *net.TCPConn, peer Pe
 		frames:  NewFrameReader(socket, s.options.MaxRequestBytes),
 		replies: newReplyQueue(socket, raw),
 	}
+	c.frames.lowWater = lowWaterOf(socket.Conn)
 	c.session = s.options.Handler.Open(peer, c.replies.wake)
 	defer c.frames.Release()
 	defer context.AfterFunc(ctx, c.replies.interrupt)()

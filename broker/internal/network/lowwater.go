@@ -2,6 +2,7 @@ package network
 
 import (
 	"io"
+	"net"
 	"runtime"
 	"syscall"
 )
@@ -21,7 +22,7 @@ type lowWater struct {
 }
 
 func lowWaterOf(source io.Reader) (mark lowWater) {
-	if conn, plain := source.(syscall.Conn); plain && runtime.GOOS == "linux" {
+	if conn, plain := source.(*net.TCPConn); plain && runtime.GOOS == "linux" {
 		mark.socket, _ = conn.SyscallConn() // Fails only once closed.
 	}
 	return mark

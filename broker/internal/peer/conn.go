@@ -17,6 +17,7 @@ import (
 	"klamm/broker/internal/network"
 	"klamm/internal/security/login"
 	"klamm/internal/wire"
+	"klamm/kafka"
 )
 
 // maxKeptBuffer is the most that a connection keeps for encoding its next request.
@@ -27,7 +28,7 @@ type Options struct {
 	ClientID string
 	// Address is asked before each request, so a connection follows a broker
 	// that moves, or a role that passes to another broker.
-	Address func() (string, error)
+	Address func() (kafka.Endpoint, error)
 	// Security is asked for each new socket, so that it can be reloaded.
 	Security func() login.Client
 	// Timeout bounds dialling, and each request with its response.
@@ -43,7 +44,7 @@ type Conn struct {
 
 	// These describe the open socket, if there is one.
 	socket  net.Conn
-	address string
+	address kafka.Endpoint
 	frames  *network.FrameReader
 	// staleAt is shortly before its login ends, or zero if that holds for good.
 	staleAt time.Time
@@ -66,12 +67,12 @@ func (c *Conn) Do(ctx context.Context, request kmsg.Request) (kmsg.Response, err
 	response, err := c.exchange(ctx, address, request)
 	if err != nil {
 		_ = c.Close()
-		return nil, fmt.Errorf("%s to %s: %w", kmsg.NameForKey(request.Key()), address, err)
+		return nil, fmt.Errorf("%s to %s: %w", kmsg.NameForKey(request.Key()), address.Address(), err)
 	}
 	return response, nil
 }
 
-func (c *Conn) exchange(ctx context.Context, address string, request kmsg.Request) (kmsg.Response, error) {
+func (c *Conn) exchange(ctx context.Context, address kafka.Endpoint, request kmsg.Request) (kmsg.Response, error) {
 	if err := c.connect(ctx, address); err != nil {
 		return nil, err
 	}
@@ -103,7 +104,7 @@ func (c *Conn) roundTrip(request kmsg.Request) (_ kmsg.Response, err error) {
 	return wire.ReadResponse(frame, request, c.correlationID)
 }
 
-func (c *Conn) connect(ctx context.Context, address string) error {
+func (c *Conn) connect(ctx context.Context, address kafka.Endpoint) error {
 	if c.socket != nil && (c.address != address || c.isStale() || (c.watched != ctx.Done() && !c.stopWatch())) {
 		_ = c.Close()
 	}
@@ -111,7 +112,7 @@ func (c *Conn) connect(ctx context.Context, address string) error {
 	var security login.Client
 	if fresh {
 		security = c.options.Security()
-		socket, err := security.Dial(ctx, address, c.options.Timeout)
+		socket, err := security.Dial(ctx, address.Address(), c.options.Timeout)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (c *Conn) exchangeTokens(ctx context.Context, mechanism sasl.Mechanism) err
 	if offer := response.(*kmsg.SASLHandshakeResponse); offer.ErrorCode != 0 {
 		return fmt.Errorf("%w; the broker has %q", kafka.ErrorCode(offer.ErrorCode), offer.SupportedMechanisms)
 	}
-	session, message, err := mechanism.Authenticate(ctx, c.address)
+	session, message, err := mechanism.Authenticate(ctx, c.address.Address())
 	// A mechanism that is done may still have a last message.
 	for done := false; err == nil && (!done || len(message) > 0); {
 		var challenge []byte
