@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"klamm/test/harness"
 )
@@ -58,4 +59,20 @@ func TestFullMonitoringMixedCluster(t *testing.T) {
 	awaitStatus(t, java, 0, "Healthy: 2 brokers, 3 partitions, all in sync.")
 	klamm.Kill()
 	awaitStatus(t, java, 3, "Failing: 1 partition is without a leader; 2 partitions are under-replicated; broker 0 is down.")
+}
+
+func TestFullMonitoringABrokerThatHangs(t *testing.T) {
+	c := harness.StartCluster(t, map[string]string{"zookeeper.session.timeout.ms": "40000", "replica.lag.time.max.ms": "2000"}, harness.Klamm)
+	c.Start(t, harness.Klamm)
+	leader, follower := c.Brokers[0], c.Brokers[1]
+	c.CreateTopic(t, "orders", nil, []int32{0, 1})
+
+	follower.Pause(t)
+	produce(t, c.Client(t, kgo.SeedBrokers(leader.Addr), kgo.DisableIdempotentWrite()), &kgo.Record{Topic: "orders"})
+	awaitSome(t, "klamm_isr_shrinks_total", leader)
+	awaitStatus(t, leader, 2, "Degraded: 1 partition is under-replicated; broker 1 is not answering.")
+	c.AwaitGone(t, follower)
+	follower.Resume(t)
+	await(t, "klamm_zookeeper_session_expirations_total", 1, follower)
+	awaitStatus(t, leader, 0, "Healthy")
 }

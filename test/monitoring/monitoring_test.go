@@ -219,6 +219,7 @@ func testReadiness(t *testing.T, c *harness.Cluster) {
 func testFailures(t *testing.T, c *harness.Cluster) {
 	survivor, second, third := c.Brokers[0], c.Brokers[1], c.Brokers[2]
 	c.CreateTopic(t, "single", nil, []int32{1})
+	c.CreateTopic(t, "risky", map[string]string{"unclean.leader.election.enable": "true"}, []int32{1, 2})
 	for _, b := range c.Brokers {
 		awaitProbe(t, b, "/readyz", http.StatusOK, "ok")
 		awaitProbe(t, b, "/safe-to-stop", http.StatusOK, "ok")
@@ -238,8 +239,8 @@ func testFailures(t *testing.T, c *harness.Cluster) {
 	var parsed health.Report
 	require.NoError(t, json.Unmarshal([]byte(awaitStatus(t, survivor, 3, "under-min-isr", "--json")), &parsed))
 	require.Equal(t, "offline-partitions", parsed.Problems[0].Kind)
-	require.Equal(t, []string{"single-0"}, parsed.Problems[0].Partitions)
-	await(t, "klamm_offline_partitions", 1, survivor)
+	require.Equal(t, []string{"risky-0", "single-0"}, parsed.Problems[0].Partitions)
+	await(t, "klamm_offline_partitions", 2, survivor)
 	awaitSome(t, "klamm_under_min_isr_partitions", survivor)
 	awaitSome(t, "klamm_leader_elections_total", survivor)
 	await(t, "klamm_unclean_leader_elections_total", 0, survivor)
@@ -253,6 +254,8 @@ func testFailures(t *testing.T, c *harness.Cluster) {
 	awaitSome(t, "klamm_zookeeper_disconnects_total", survivor)
 	awaitProbe(t, survivor, "/readyz", http.StatusOK, "ok")
 	c.ZooKeeper.Resume(t)
+	third.AwaitReady(t)
+	await(t, "klamm_unclean_leader_elections_total", 1, survivor, third)
 
 	second.Start(t, harness.Klamm)
 	for _, b := range c.Brokers {

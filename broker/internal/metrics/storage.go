@@ -45,7 +45,7 @@ type storage struct {
 
 func (st *storage) collect(s scrape) {
 	dirs := st.Logs.Describe()
-	st.disks(s, dirs)
+	disks(s, dirs)
 
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -69,9 +69,10 @@ func (st *storage) collect(s scrape) {
 }
 
 func replication(s scrape, stats replica.Stats) {
-	var led, under, belowMin, atMin, moving int
+	var led, under, belowMin, atMin, moving, damaged int
 	var lag int64
 	for _, p := range stats.Partitions {
+		damaged += oneIf(p.Damaged)
 		if p.Leads {
 			led++
 			under += oneIf(p.UnderReplicated)
@@ -87,12 +88,13 @@ func replication(s scrape, stats replica.Stats) {
 	put(s, underMinISR, belowMin)
 	put(s, atMinISR, atMin)
 	put(s, reassigning, moving)
+	put(s, damagedLogs, damaged)
 	put(s, followerLag, lag)
 	put(s, isrShrinks, stats.ISRShrinks)
 	put(s, isrExpands, stats.ISRExpands)
 }
 
-func (from Sources) disks(s scrape, dirs []logstore.DirUsage) {
+func disks(s scrape, dirs []logstore.DirUsage) {
 	for _, dir := range dirs {
 		put(s, dirOffline, oneIf(dir.Err != nil), dir.Path)
 		if dir.TotalBytes >= 0 {
@@ -100,12 +102,6 @@ func (from Sources) disks(s scrape, dirs []logstore.DirUsage) {
 			put(s, dirFree, dir.UsableBytes, dir.Path)
 		}
 	}
-	damaged := 0
-	for _, log := range from.Logs.Logs() {
-		_, found := log.Damage()
-		damaged += oneIf(found)
-	}
-	put(s, damagedLogs, damaged)
 }
 
 func (from Sources) cleaner(s scrape) {

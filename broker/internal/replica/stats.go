@@ -33,8 +33,8 @@ func (c *counters) sent(to reader, bytes int) {
 type PartitionStats struct {
 	ID kafka.TopicPartition
 	Traffic
-	Adding []kafka.BrokerID // The replicas that a reassignment is still adding.
-	Leads  bool
+	Adding         []kafka.BrokerID // The replicas that a reassignment is still adding.
+	Leads, Damaged bool
 
 	// Only a leader knows the rest.
 	InSync, MinISR  int
@@ -66,6 +66,7 @@ func (p *Partition) stats() PartitionStats {
 		RecordsIn: c.recordsIn, BytesIn: c.bytesIn, BytesOut: c.bytesOut.Load(),
 		ReplicationIn: c.replicationIn.Load(), ReplicationOut: c.replicationOut.Load(),
 	}}
+	_, stats.Damaged = p.log.Damage()
 	if !stats.Leads {
 		return stats
 	}
