@@ -159,10 +159,10 @@ func errorsIn(response kmsg.Response) string {
 }
 
 // produce writes one record of a size to partition 0.
-func produce(topic string, size int, attributes int16) *kmsg.ProduceRequest {
+func produce(topic string, size int) *kmsg.ProduceRequest {
 	record := (&kmsg.Record{Value: make([]byte, size)}).AppendTo(nil)[1:] // Without its length, which is still 0.
 	batch := (&kmsg.RecordBatch{
-		Magic: 2, Attributes: attributes, NumRecords: 1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
+		Magic: 2, NumRecords: 1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
 		FirstTimestamp: time.Now().UnixMilli(), MaxTimestamp: time.Now().UnixMilli() + 1,
 		Records: append(kbin.AppendVarint(nil, int32(len(record))), record...),
 	}).AppendTo(nil)

@@ -110,7 +110,7 @@ func (r row) request(topic string, id [16]byte) (kmsg.Request, error) {
 	request := r.key.Request()
 	switch r.key {
 	case kmsg.Produce:
-		request = produce(topic, 1, 0)
+		request = produce(topic, 1)
 	case kmsg.Fetch:
 		request = fetch(topic, id, -1)
 	}

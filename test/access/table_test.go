@@ -104,7 +104,7 @@ func furnish(t *testing.T, s secured, acls []kmsg.CreateACLsRequestCreation) fur
 	s.AwaitBrokers(t)
 	root := dial(t, s.Bootstrap(), "root")
 	created := root.must(7, createTopic(theTopic, 1)).(*kmsg.CreateTopicsResponse)
-	root.must(9, produce(theTopic, 1, 0))
+	root.must(9, produce(theTopic, 1))
 	root.must(3, &kmsg.FindCoordinatorRequest{CoordinatorKey: theGroup})
 	root.must(3, &kmsg.FindCoordinatorRequest{CoordinatorKey: theTransaction, CoordinatorType: 1})
 	root.must(8, &kmsg.OffsetCommitRequest{Group: theGroup, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{

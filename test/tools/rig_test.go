@@ -25,6 +25,7 @@ var mainClasses = map[string]string{
 	"kafka-console-producer.sh": "kafka.tools.ConsoleProducer",
 	"kafka-console-consumer.sh": "org.apache.kafka.tools.consumer.ConsoleConsumer",
 	"kafka-configs.sh":          "kafka.admin.ConfigCommand",
+	"kafka-acls.sh":             "kafka.admin.AclCommand",
 	"kafka-get-offsets.sh":      "org.apache.kafka.tools.GetOffsetShell",
 	"kafka-delete-records.sh":   "org.apache.kafka.tools.DeleteRecordsCommand",
 	"kafka-log-dirs.sh":         "org.apache.kafka.tools.LogDirsCommand",
@@ -60,6 +61,8 @@ func newRig(t *testing.T, brokers harness.Kind) rig {
 	require.NoError(t, jvm.Start())
 	t.Cleanup(func() { _ = jvm.Wait() }) // The end of the test's context has killed it.
 	cluster := harness.StartCluster(t, map[string]string{
+		"authorizer.class.name":                     "kafka.security.authorizer.AclAuthorizer",
+		"super.users":                               "User:ANONYMOUS",
 		"auto.create.topics.enable":                 "true",
 		"transaction.state.log.num.partitions":      "3",
 		"transaction.partition.verification.enable": "false", // So that a transaction can be left hanging.
@@ -183,6 +186,8 @@ func compareTools(t *testing.T, brokers harness.Kind) {
 		{"zookeeper shell", testZooKeeperShell},
 		{"offsets", testOffsets},
 		{"configs", testConfigs},
+		{"acls", testACLs},
+		{"quotas", testQuotas},
 		{"delete records", testDeleteRecords},
 		{"log dirs", testLogDirs},
 		{"group resets", testGroupResets},

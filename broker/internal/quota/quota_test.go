@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -160,4 +161,31 @@ func TestWhatIsStored(t *testing.T) {
 	require.NoError(t, r.store.Raw().Delete("/config/users/a", zkstore.AnyVersion))
 	require.NoError(t, r.Load(r.store))
 	require.Empty(t, r.All())
+}
+
+func TestTheDoor(t *testing.T) {
+	door := NewDoor(config.Quotas{Window: time.Second, Burst: 2 * time.Second})
+	noisy, quiet := netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
+	admitted := 0
+	for clock := time.Duration(0); clock <= 10*time.Second; clock += time.Millisecond {
+		delay, ok := door.Admit(start.Add(clock), "A", noisy, ConnectionRates{Broker: 10, Listener: Unlimited, Address: 5})
+		require.Zero(t, delay, "refused connections use none of the broker's rate")
+		if ok {
+			admitted++
+		}
+	}
+	require.InDelta(t, 5*12, admitted, 1)
+	_, ok := door.Admit(start, "A", quiet, ConnectionRates{Unlimited, Unlimited, 0})
+	require.False(t, ok)
+
+	for _, rates := range []ConnectionRates{{Unlimited, 4, Unlimited}, {4, Unlimited, Unlimited}} {
+		now := start.Add(time.Hour)
+		for range 8 + 40 {
+			delay, ok := door.Admit(now, "B", quiet, rates)
+			require.True(t, ok)
+			now = now.Add(delay)
+		}
+		require.Equal(t, 10*time.Second, now.Sub(start.Add(time.Hour)))
+	}
+	require.Empty(t, door.addresses)
 }
