@@ -117,6 +117,7 @@ func (b *broker) serve() {
 	producerIDs := &peer.ProducerIDs{Allot: b.allotProducerIDs}
 	settings := b.options.Config
 	handler := b.Serve(candidate, producerIDs)
+	limits := b.newConnectionLimits()
 	server := network.NewServer(network.Options{
 		Handler:               handler,
 		Logger:                b.logging.Logger("network"),
@@ -127,7 +128,8 @@ func (b *broker) serve() {
 		MaxIdle:               settings.ConnectionsMaxIdle,
 		SendBuffer:            int(settings.SocketSendBufferBytes),
 		ReceiveBuffer:         int(settings.SocketReceiveBufferBytes),
-		ConnectionLimits:      (&connectionLimits{settings: b.Settings, logger: b.logger}).of,
+		ConnectionLimits:      limits.of,
+		Pace:                  limits.pace,
 	})
 	for _, listener := range b.listeners {
 		b.loops.Go(func() { server.Serve(b.life, listener) })

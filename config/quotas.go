@@ -1,6 +1,11 @@
 package config
 
-import "time"
+import (
+	"math"
+	"time"
+
+	"klamm/kafka"
+)
 
 // Quotas holds how clients' quotas are measured. The rates are in ZooKeeper.
 type Quotas struct {
@@ -20,8 +25,8 @@ var quotaSettings = section{title: "Quotas", settings: []setting{
 		help: "The window of controller_mutation_rate."},
 	{name: "controller.quota.window.num", kind: Int, initial: "11", valid: atLeast(1),
 		help: "How many such windows a client can save up."},
-	{name: "max.connection.creation.rate", kind: Int, initial: maxInt, valid: atLeast(0), live: true,
-		help: "The new connections that this broker takes in a second. More must wait."},
+	{name: "max.connection.creation.rate", kind: Int, initial: maxInt, valid: atLeast(0), live: true, perListener: true,
+		help: "The new connections that this broker takes in a second. More must wait. A listener's own limit holds besides."},
 }}
 
 func (b *Broker) readQuotas() []problem {
@@ -36,4 +41,16 @@ func (b *Broker) readQuotas() []problem {
 		ConnectionRate: get("max.connection.creation.rate").int32(),
 	}
 	return nil
+}
+
+// ConnectionLimitsOf returns how many connections a listener may have, and take
+// in a second. They hold besides the broker's; the largest int32 is no limit.
+func (b *Broker) ConnectionLimitsOf(listener kafka.ListenerName) (open, rate int32) {
+	own := func(name string) int32 {
+		if v, set := b.values[prefixOf(listener)+name]; set {
+			return v.int32()
+		}
+		return math.MaxInt32
+	}
+	return own("max.connections"), own("max.connection.creation.rate")
 }

@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"bufio"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -34,10 +35,16 @@ type conn struct {
 	frame []byte
 }
 
+// overTLS holds the client's side for each broker that listens with TLS.
+var overTLS = map[*harness.Broker]*tls.Config{}
+
 func dial(broker *harness.Broker) (*conn, error) {
 	socket, err := net.Dial("tcp", broker.Addr)
 	if err != nil {
 		return nil, err
+	}
+	if client := overTLS[broker]; client != nil {
+		socket = tls.Client(socket, client)
 	}
 	return &conn{Conn: socket, in: bufio.NewReader(socket)}, socket.SetDeadline(time.Now().Add(10 * time.Minute))
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -48,6 +49,10 @@ type Gate struct {
 	Quotas     *quota.Quotas
 	// Audit gets a line for each denial, and Requests one for each request at debug level.
 	Audit, Requests *zap.Logger
+
+	// Denials counts by type of resource, and Throttled by quota.
+	Denials   [kmsg.ACLResourceTypeUser + 1]atomic.Uint64
+	Throttled [quota.Connections]struct{ Requests, Micros atomic.Int64 }
 }
 
 // Allows is asked before a request acts on a resource, or shows that it exists.
@@ -56,6 +61,7 @@ func (g *Gate) Allows(client *Client, operation kmsg.ACLOperation, resource Reso
 	if g.Authorizer == nil || client.allowed.Allows(g.Authorizer, client.subject(), operation, resource) {
 		return true
 	}
+	g.Denials[resource.Type].Add(1)
 	g.Audit.Info("Denied", zap.String("principal", string(client.Principal)), zap.Stringer("host", client.Address.Addr()),
 		zap.String("operation", acl.PascalCase(operation)), zap.String("resourceType", acl.PascalCase(resource.Type)),
 		zap.String("resource", resource.Name[:min(len(resource.Name), maxAuditedName)]), zap.String("api", client.asking.Name()))

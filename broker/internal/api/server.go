@@ -44,7 +44,7 @@ type Parts struct {
 	Listeners   *authn.Listeners
 	Credentials credential.All
 
-	Gate         Gate
+	Gate         *Gate
 	Cluster      *metadata.Cache
 	Replicas     *replica.Manager
 	Logs         *logstore.Store

@@ -28,10 +28,15 @@ func (t *throttle) exempt() { t.meter = nil }
 // charge books some use, and pauses the connection if that is too much.
 func (s *session) charge(now time.Time, kind quota.Kind, amount float64) (over bool) {
 	delay := s.meter.Charge(now, kind, amount)
-	if until := now.Add(delay); delay > 0 && until.After(s.PausedUntil()) {
-		s.until.Store(new(until))
+	if delay == 0 {
+		return false
 	}
-	return delay > 0
+	s.Gate.Throttled[kind].Requests.Add(1)
+	s.Gate.Throttled[kind].Micros.Add(delay.Microseconds())
+	if until := now.Add(delay); until.After(s.PausedUntil()) {
+		s.until.Store(&until)
+	}
+	return true
 }
 
 // chargeTime books the work that was done for a request since a moment.

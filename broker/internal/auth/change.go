@@ -25,6 +25,16 @@ func (a *Authorizer) List(filter acl.Filter) []acl.Binding {
 	return picked
 }
 
+// Count returns how many ACLs are in force, and how many znodes are damaged.
+func (a *Authorizer) Count() (acls, damaged int) {
+	for _, node := range a.current.Load().nodes {
+		if acls += len(node.Entries); node.Damage != nil {
+			damaged++
+		}
+	}
+	return acls, damaged
+}
+
 // patternsOf lists, in order, the patterns that any of the filters picks.
 func patternsOf(nodes map[acl.Pattern]zkstore.ACLNode, filters ...acl.Filter) []acl.Pattern {
 	var patterns []acl.Pattern

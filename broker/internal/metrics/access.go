@@ -14,7 +14,7 @@ var (
 )
 
 func (from Sources) access(s scrape) {
-	gate := &from.API.Gate
+	gate := from.API.Gate
 	for kind := range quota.Connections {
 		put(s, throttled, gate.Throttled[kind].Requests.Load(), kind.String())
 		put(s, throttleSeconds, float64(gate.Throttled[kind].Micros.Load())/1e6, kind.String())

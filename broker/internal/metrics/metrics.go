@@ -49,7 +49,7 @@ func Handler(sources Sources, logger *zap.Logger) func(w http.ResponseWriter, r 
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		// These run side by side.
-		collector(sources.requests), collector(sources.cluster), collector(sources.zooKeeper),
+		collector(sources.requests), collector(sources.access), collector(sources.cluster), collector(sources.zooKeeper),
 		collector(sources.cleaner), collector(sources.groups), collector(sources.transactions),
 		collector((&storage{Sources: sources}).collect), collector(sources.Lag.collect),
 	)

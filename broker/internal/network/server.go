@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -61,24 +62,31 @@ type Options struct {
 	// SendBuffer and ReceiveBuffer size each socket's buffers. Not positive
 	// leaves that to the kernel.
 	SendBuffer, ReceiveBuffer int
-	// ConnectionLimits gives the most connections allowed in all, and from the
-	// peer's address. It is asked for each new one, so limits can change.
-	ConnectionLimits func(Peer) (total, fromAddress int)
+	// ConnectionLimits is asked for each new connection, so limits can change.
+	ConnectionLimits func(Peer) ConnectionLimits
+	// Pace, if set, comes before that. The connection, and those behind it on its
+	// listener, wait for the delay. An error closes it.
+	Pace func(Peer) (delay time.Duration, err error)
 }
+
+// ConnectionLimits are the most connections that may be open: in all, and on the
+// listener and from the address of one peer.
+type ConnectionLimits struct{ Total, OnListener, FromAddress int }
 
 // Server serves the connections of all of a broker's listeners.
 type Server struct {
 	options       Options
 	requestMemory *semaphore.Weighted // Nil without a bound.
 
-	mu        sync.Mutex // Guards the counts of open connections.
-	total     int
-	byAddress map[netip.Addr]int
+	mu         sync.Mutex // Guards the counts of open connections.
+	total      int
+	byListener map[kafka.ListenerName]int
+	byAddress  map[netip.Addr]int
 }
 
 // NewServer returns a server that has no listeners yet.
 func NewServer(options Options) *Server {
-	s := &Server{options: options, byAddress: map[netip.Addr]int{}}
+	s := &Server{options: options, byListener: map[kafka.ListenerName]int{}, byAddress: map[netip.Addr]int{}}
 	if options.MaxQueuedBytes > 0 {
 		s.requestMemory = semaphore.NewWeighted(options.MaxQueuedBytes)
 	}
@@ -107,14 +115,32 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) {
 			time.Sleep(acceptRetryDelay)
 			continue
 		}
-		connections.Go(func() { s.run(ctx, conn, listener.Endpoint) })
+		remote := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
+		peer := Peer{
+			Listener: listener.Endpoint.Listener, Protocol: listener.Endpoint.Protocol,
+			Address: netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port()),
+		}
+		refusal := s.pace(ctx, peer)
+		connections.Go(func() { s.run(ctx, conn, peer, refusal) })
 	}
 }
 
-func (s *Server) run(ctx context.Context, conn *net.TCPConn, endpoint kafka.Endpoint) {
-	remote := conn.RemoteAddr().(*net.TCPAddr).AddrPort()
-	peer := Peer{Listener: endpoint.Listener, Protocol: endpoint.Protocol, Address: netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())}
-	err := s.admit(peer)
+func (s *Server) pace(ctx context.Context, peer Peer) error {
+	if s.options.Pace == nil {
+		return nil
+	}
+	delay, err := s.options.Pace(peer)
+	if delay > 0 {
+		wakeup.Wait(ctx, nil, time.Now().Add(delay))
+	}
+	return err
+}
+
+// run serves a connection unless there is an error that refuses it.
+func (s *Server) run(ctx context.Context, conn *net.TCPConn, peer Peer, err error) {
+	if err == nil {
+		err = s.admit(peer)
+	}
 	if err == nil {
 		sizeBuffers(conn, s.options.SendBuffer, s.options.ReceiveBuffer)
 		err = s.serveConnection(ctx, conn, peer)
@@ -140,16 +166,19 @@ func sizeBuffers(conn *net.TCPConn, send, receive int) {
 }
 
 func (s *Server) admit(peer Peer) error {
-	total, fromAddress := s.options.ConnectionLimits(peer)
+	limits := s.options.ConnectionLimits(peer)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.total >= total:
-		return fmt.Errorf("the broker has its %d connections already (max.connections)", total)
-	case s.byAddress[peer.Address.Addr()] >= fromAddress:
-		return fmt.Errorf("this address has its %d connections already (max.connections.per.ip)", fromAddress)
+	case s.total >= limits.Total:
+		return fmt.Errorf("the broker has its %d connections already (max.connections)", limits.Total)
+	case s.byListener[peer.Listener] >= limits.OnListener:
+		return fmt.Errorf("the listener has its %d connections already (its own max.connections)", limits.OnListener)
+	case s.byAddress[peer.Address.Addr()] >= limits.FromAddress:
+		return fmt.Errorf("this address has its %d connections already (max.connections.per.ip)", limits.FromAddress)
 	}
 	s.total++
+	s.byListener[peer.Listener]++
 	s.byAddress[peer.Address.Addr()]++
 	return nil
 }
@@ -158,6 +187,7 @@ func (s *Server) dismiss(peer Peer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.total--
+	s.byListener[peer.Listener]--
 	if s.byAddress[peer.Address.Addr()]--; s.byAddress[peer.Address.Addr()] == 0 {
 		delete(s.byAddress, peer.Address.Addr())
 	}

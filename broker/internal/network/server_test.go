@@ -90,7 +90,7 @@ func serveEcho(t *testing.T, change func(*Options)) fixture {
 	f := fixture{echo: &echo{served: make(chan string, 2*maxPendingReplies)}, t: t, address: listener.Endpoint.Address(), logs: logs}
 	options := Options{
 		Handler: f.echo, Logger: zap.New(core), MaxRequestBytes: 1 << 20, MaxQueuedBytes: 1 << 16,
-		ConnectionLimits: func(Peer) (int, int) { return math.MaxInt, math.MaxInt },
+		ConnectionLimits: func(Peer) ConnectionLimits { return ConnectionLimits{math.MaxInt, math.MaxInt, math.MaxInt} },
 	}
 	if change != nil {
 		change(&options)
@@ -206,7 +206,9 @@ func TestIdleConnectionsAreClosed(t *testing.T) {
 }
 
 func TestConnectionsOverTheLimitAreRefused(t *testing.T) {
-	f := serveEcho(t, func(o *Options) { o.ConnectionLimits = func(Peer) (int, int) { return 10, 1 } })
+	f := serveEcho(t, func(o *Options) {
+		o.ConnectionLimits = func(Peer) ConnectionLimits { return ConnectionLimits{10, 10, 1} }
+	})
 	f.send("one").expect("one")
 	f.send().expectHangUp()
 }

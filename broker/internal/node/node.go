@@ -184,7 +184,7 @@ func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Ser
 		Self:      n.options.Identity.BrokerID,
 		ClusterID: n.options.Identity.ClusterID,
 		Config:    n.Settings.Broker,
-		Gate: api.Gate{
+		Gate: &api.Gate{
 			Authorizer: n.Authorizer, Quotas: n.Quotas,
 			Audit: n.options.Logging.Logger("authorizer"), Requests: n.options.Logging.Logger("request"),
 		},
