@@ -44,7 +44,7 @@ func launch(t *testing.T, cluster *harness.Cluster, users []string, kinds ...har
 		"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer", "super.users": "User:nobody; User:ANONYMOUS",
 		"sasl.enabled.mechanisms": "PLAIN", "listener.name.sasl_plaintext.plain.sasl.jaas.config": jaas + ";",
 		"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1",
-		"transaction.state.log.replication.factor": "1", "transaction.state.log.min.isr": "1",
+		"transaction.state.log.replication.factor": "1", "transaction.state.log.min.isr": "1", "delegation.token.secret.key": "secret",
 	})
 	s := secured{Cluster: cluster}
 	for _, kind := range kinds {
@@ -160,12 +160,16 @@ func errorsIn(response kmsg.Response) string {
 
 // produce writes one record of a size to partition 0.
 func produce(topic string, size int) *kmsg.ProduceRequest {
+	return produceAs(kmsg.RecordBatch{ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1}, topic, size)
+}
+
+// produceAs takes the batch's attributes and producer from header.
+func produceAs(header kmsg.RecordBatch, topic string, size int) *kmsg.ProduceRequest {
 	record := (&kmsg.Record{Value: make([]byte, size)}).AppendTo(nil)[1:] // Without its length, which is still 0.
-	batch := (&kmsg.RecordBatch{
-		Magic: 2, NumRecords: 1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
-		FirstTimestamp: time.Now().UnixMilli(), MaxTimestamp: time.Now().UnixMilli() + 1,
-		Records: append(kbin.AppendVarint(nil, int32(len(record))), record...),
-	}).AppendTo(nil)
+	header.Magic, header.NumRecords, header.Records = 2, 1, append(kbin.AppendVarint(nil, int32(len(record))), record...)
+	header.FirstTimestamp = time.Now().UnixMilli()
+	header.MaxTimestamp = header.FirstTimestamp
+	batch := header.AppendTo(nil)
 	binary.BigEndian.PutUint32(batch[8:], uint32(len(batch)-12))
 	binary.BigEndian.PutUint32(batch[17:], crc32.Checksum(batch[21:], crc32.MakeTable(crc32.Castagnoli)))
 	return &kmsg.ProduceRequest{Acks: 1, TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{{
@@ -176,7 +180,7 @@ func produce(topic string, size int) *kmsg.ProduceRequest {
 // fetch reads partition 0 from its start.
 func fetch(topic string, id [16]byte, replica int32) *kmsg.FetchRequest {
 	request, partition := kmsg.NewPtrFetchRequest(), kmsg.NewFetchRequestTopicPartition()
-	request.ReplicaID, request.ReplicaState.ID, partition.PartitionMaxBytes = replica, replica, 1<<20
+	request.ReplicaID, partition.PartitionMaxBytes = replica, 1<<20
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	return request
 }

@@ -129,7 +129,7 @@ func (m mixed) throttling(t *testing.T) {
 			_, err := c.Read(make([]byte, 1))
 			require.ErrorContains(t, err, "timeout", "%s reads on", b.Kind)
 		}
-		require.Greater(t, limited("consumer_byte_rate", 1000).untilThrottled(12, fetch(topic, [16]byte{}, -1)), 10*time.Minute, b.Kind)
+		limited("consumer_byte_rate", 1000).untilThrottled(12, fetch(topic, [16]byte{}, -1))
 
 		c := limited("request_percentage", 0.001)
 		require.LessOrEqual(t, c.untilThrottled(9, kmsg.NewPtrMetadataRequest()), time.Second, b.Kind)

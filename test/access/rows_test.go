@@ -12,6 +12,7 @@ const (
 	theTopic       = "ledger"
 	theGroup       = "auditors"
 	theTransaction = "transfers"
+	theOwner       = "tokenholder" // Of a delegation token.
 )
 
 // row is a request, and the rights that together let it through.
@@ -44,7 +45,8 @@ var table = []row{
 	{key: kmsg.Produce, needs: "Topic:Write", from: 3},
 	{key: kmsg.Produce, needs: "Topic:Write TransactionalId:Write", from: 3, fields: `"TransactionID":"` + theTransaction + `"`},
 	{key: kmsg.Fetch, needs: "Topic:Read"},
-	{key: kmsg.Fetch, needs: "Cluster:ClusterAction", fields: `"ReplicaID":7,"ReplicaState":{"ID":7}`},
+	{key: kmsg.Fetch, needs: "Cluster:ClusterAction", to: 14, fields: `"ReplicaID":7`},
+	{key: kmsg.Fetch, needs: "Cluster:ClusterAction", from: 15, fields: `"ReplicaState":{"ID":7}`},
 	{key: kmsg.ListOffsets, needs: "Topic:Describe", fields: partitionRows},
 	{key: kmsg.Metadata, needs: "Topic:Describe", from: 4, fields: `"Topics":[{"Topic":"$topic"}],"IncludeTopicAuthorizedOperations":true`},
 	{key: kmsg.Metadata, needs: "Topic:Describe", lists: theTopic, fields: `"IncludeClusterAuthorizedOperations":true`},
@@ -64,6 +66,7 @@ var table = []row{
 	{key: kmsg.SyncGroup, needs: "Group:Read", fields: ofGroup + `,"ProtocolType":"consumer","Protocol":"range"`},
 	{key: kmsg.DescribeGroups, needs: "Group:Describe", fields: `"Groups":["auditors"],"IncludeAuthorizedOperations":true`},
 	{key: kmsg.ListGroups, needs: "Cluster:Describe or Group:Describe", lists: theGroup},
+	{key: kmsg.SASLHandshake, from: 1, fields: `"Mechanism":"PLAIN"`},
 	{key: kmsg.ApiVersions, fields: `"ClientSoftwareName":"test","ClientSoftwareVersion":"1"`},
 	{key: kmsg.CreateTopics, needs: "Cluster:Create or Topic:Create", fields: `"Topics":[{"Topic":"$topic","NumPartitions":1,"ReplicationFactor":9}]`},
 	{key: kmsg.DeleteTopics, needs: "Topic:Delete", fields: `"TopicNames":["absent"],"Topics":[{"Topic":"absent"}]`},
@@ -87,7 +90,13 @@ var table = []row{
 	{key: kmsg.AlterConfigs, needs: "Cluster:AlterConfigs", fields: brokerConfigs},
 	{key: kmsg.AlterReplicaLogDirs, needs: "Cluster:Alter", fields: `"Dirs":[{"Dir":"/absent",` + partitionList + "}]"},
 	{key: kmsg.DescribeLogDirs, needs: "Cluster:Describe", lists: theTopic},
+	{key: kmsg.SASLAuthenticate},
 	{key: kmsg.CreatePartitions, needs: "Topic:Alter", fields: `"ValidateOnly":true,"Topics":[{"Topic":"$topic","Count":2}]`},
+	{key: kmsg.CreateDelegationToken},
+	{key: kmsg.CreateDelegationToken, needs: "User:CreateTokens", from: 3, fields: `"OwnerPrincipalType":"User","OwnerPrincipalName":"another"`},
+	{key: kmsg.RenewDelegationToken, fields: `"HMAC":"AAAA"`},
+	{key: kmsg.ExpireDelegationToken, fields: `"HMAC":"AAAA"`},
+	{key: kmsg.DescribeDelegationToken, needs: "DelegationToken:Describe or User:DescribeTokens", lists: theOwner},
 	{key: kmsg.DeleteGroups, needs: "Group:Delete", fields: `"Groups":["absent"]`},
 	{key: kmsg.ElectLeaders, needs: "Cluster:Alter", fields: partitionList},
 	{key: kmsg.IncrementalAlterConfigs, needs: "Topic:AlterConfigs", fields: topicConfigs},
@@ -97,6 +106,8 @@ var table = []row{
 	{key: kmsg.OffsetDelete, needs: "Group:Delete Topic:Read", fields: ofGroup + `,"Topics":[{"Topic":"$topic","Partitions":[{"Partition":5}]}]`},
 	{key: kmsg.DescribeClientQuotas, needs: "Cluster:DescribeConfigs"},
 	{key: kmsg.AlterClientQuotas, needs: "Cluster:AlterConfigs", fields: `"ValidateOnly":true,"Entries":[{"Entity":[{"Type":"user"}]}]`},
+	{key: kmsg.DescribeUserSCRAMCredentials, needs: "Cluster:Describe"},
+	{key: kmsg.AlterUserSCRAMCredentials, needs: "Cluster:Alter", fields: `"Deletions":[{"Name":"absent","Mechanism":1}]`},
 	{key: kmsg.AlterPartition, needs: "Cluster:ClusterAction", fields: `"BrokerID":7`},
 	{key: kmsg.DescribeCluster, fields: `"IncludeClusterAuthorizedOperations":true`},
 	{key: kmsg.DescribeProducers, needs: "Topic:Read", fields: partitionList},
@@ -110,7 +121,10 @@ func (r row) request(topic string, id [16]byte) (kmsg.Request, error) {
 	request := r.key.Request()
 	switch r.key {
 	case kmsg.Produce:
-		request = produce(topic, 1)
+		if request = produce(topic, 1); r.fields != "" {
+			const transactional = 0x10
+			request = produceAs(kmsg.RecordBatch{Attributes: transactional, ProducerID: 999999}, topic, 1)
+		}
 	case kmsg.Fetch:
 		request = fetch(topic, id, -1)
 	}

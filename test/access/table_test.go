@@ -111,6 +111,7 @@ func furnish(t *testing.T, s secured, acls []kmsg.CreateACLsRequestCreation) fur
 		{Topic: theTopic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}},
 	}})
 	root.must(2, &kmsg.InitProducerIDRequest{TransactionalID: new(theTransaction), TransactionTimeoutMillis: 60_000})
+	s.logIn(t, 0, theOwner).must(2, &kmsg.CreateDelegationTokenRequest{MaxLifetimeMillis: -1})
 	root.must(3, &kmsg.CreateACLsRequest{Creations: acls})
 	return furnished{s, created.Topics[0].TopicID, root.must(0, kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys}
 }
@@ -122,7 +123,8 @@ func (f furnished) ask(c *conn, r row, version int16, topic string) verdict {
 }
 
 func TestEveryAPIIsCheckedAsKafkaChecksIt(t *testing.T) {
-	var users []string
+	t.Parallel()
+	users := []string{theOwner}
 	var acls []kmsg.CreateACLsRequestCreation
 	for i, r := range table {
 		for _, h := range r.holders(i) {
@@ -159,7 +161,7 @@ func (r row) check(t *testing.T, h holder, first, last int16, kafka, klamm furni
 		if !assert.Equal(t, want, got, label) || !assert.Equal(t, h.passes, r.letThrough(got), "%s: %+v", label, got) {
 			return
 		}
-		if h.allowed == nil {
+		if h.allowed == nil && strings.Contains(r.needs, "Topic") {
 			assert.Equal(t, got, klamm.ask(toKlamm, r, version, "absent"), "%s: the answer tells whether the topic exists", label)
 		}
 	}

@@ -119,7 +119,7 @@ func (m metadataCall) lookUp(key topicKey) kmsg.MetadataResponseTopic {
 	if !byID || m.request.Version < 12 {
 		answer.Topic = &key.name
 	}
-	if !byID {
+	if !byID && !errors.Is(err, kafka.TopicAuthorizationFailed) {
 		m.addAuthorizedOperations(&answer)
 	}
 	return answer

@@ -46,9 +46,7 @@ func fetchOffsetsOfOneGroup(c call, request *kmsg.OffsetFetchRequest, response *
 	answer := fetchOffsets(c, asked, request.RequireStable)
 	if response.ErrorCode = answer.ErrorCode; answer.ErrorCode != 0 && request.Version < 2 {
 		// These versions have no place for the group's error but the partitions.
-		answer.Topics = lookUpOffsets(c, asked.Topics, func(kafka.TopicPartition) (coordrecord.CommittedOffset, error) {
-			return group.NoOffset, kafka.ErrorCode(answer.ErrorCode)
-		})
+		answer.Topics = listOffsetsOf(asked.Topics, func(string) error { return kafka.ErrorCode(answer.ErrorCode) }, nil)
 	}
 	for _, topic := range answer.Topics {
 		older := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
@@ -104,11 +102,18 @@ func describableTopics(c call, partitions []kafka.TopicPartition) (topics []kmsg
 	return topics
 }
 
-func lookUpOffsets(c call, topics []kmsg.OffsetFetchRequestGroupTopic, lookUp offsetLookup) (answers []kmsg.OffsetFetchResponseGroupTopic) {
+func lookUpOffsets(c call, topics []kmsg.OffsetFetchRequestGroupTopic, lookUp offsetLookup) []kmsg.OffsetFetchResponseGroupTopic {
+	return listOffsetsOf(topics, func(topic string) error { return c.needOnTopic(kmsg.ACLOperationDescribe, topic) }, lookUp)
+}
+
+// listOffsetsOf looks up the partitions of those topics that are not refused.
+func listOffsetsOf(
+	topics []kmsg.OffsetFetchRequestGroupTopic, refusal func(topic string) error, lookUp offsetLookup,
+) (answers []kmsg.OffsetFetchResponseGroupTopic) {
 	answered := map[kafka.TopicPartition]bool{}
 	for _, topic := range topics {
 		answer := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic}
-		denied := c.needOnTopic(kmsg.ACLOperationDescribe, topic.Topic)
+		denied := refusal(topic.Topic)
 		for _, partition := range topic.Partitions {
 			tp := topicPartition(topic.Topic, partition)
 			if answered[tp] {

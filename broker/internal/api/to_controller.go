@@ -61,10 +61,24 @@ func toController[Response kmsg.Response](operation kmsg.ACLOperation, errorCode
 		if err := c.needOnCluster(operation); err != nil {
 			refusal := request.ResponseKind()
 			*errorCode(refusal.(Response)) = code(err)
+			if election, ok := request.(*kmsg.ElectLeadersRequest); ok {
+				refuseEachPartition(election, refusal.(*kmsg.ElectLeadersResponse))
+			}
 			return readyReply{c, refusal}, nil
 		}
 		defer c.idle(time.Now())
 		response, err := c.Controller.Handle(c.ctx, request)
 		return readyReply{c, response}, err
 	})
+}
+
+// refuseEachPartition repeats the error where v0, which has no other place for it, looks.
+func refuseEachPartition(request *kmsg.ElectLeadersRequest, response *kmsg.ElectLeadersResponse) {
+	for _, topic := range request.Topics {
+		answer := kmsg.ElectLeadersResponseTopic{Topic: topic.Topic}
+		for _, partition := range topic.Partitions {
+			answer.Partitions = append(answer.Partitions, kmsg.ElectLeadersResponseTopicPartition{Partition: partition, ErrorCode: response.ErrorCode})
+		}
+		response.Topics = append(response.Topics, answer)
+	}
 }
