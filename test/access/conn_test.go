@@ -68,7 +68,6 @@ func dial(t *testing.T, address, clientID string) *conn {
 	socket, err := net.Dial("tcp", address)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
-	require.NoError(t, socket.SetDeadline(time.Now().Add(2*proc.Patience)))
 	return &conn{Conn: socket, t: t, clientID: clientID}
 }
 
@@ -81,6 +80,7 @@ func (s secured) logIn(t *testing.T, broker int, user string) *conn {
 
 func (c *conn) send(version int16, request kmsg.Request) error {
 	request.SetVersion(version)
+	require.NoError(c.t, c.SetDeadline(time.Now().Add(proc.Patience)))
 	c.sent++
 	frame, err := wire.AppendRequest(nil, request, c.sent, c.clientID)
 	require.NoError(c.t, err)

@@ -22,8 +22,8 @@ type row struct {
 	needs string
 	// fields are the request's, in JSON over kmsg's defaults. $topic is a topic's name.
 	fields string
-	// from and to narrow the versions that the row holds for. A zero to is the newest.
-	from, to int16
+	// from and before narrow the versions that the row holds for, unless they are zero.
+	from, before int16
 	// lists is set for a request that is not refused, but leaves this name out.
 	lists string
 }
@@ -45,12 +45,12 @@ var table = []row{
 	{key: kmsg.Produce, needs: "Topic:Write", from: 3},
 	{key: kmsg.Produce, needs: "Topic:Write TransactionalId:Write", from: 3, fields: `"TransactionID":"` + theTransaction + `"`},
 	{key: kmsg.Fetch, needs: "Topic:Read"},
-	{key: kmsg.Fetch, needs: "Cluster:ClusterAction", to: 14, fields: `"ReplicaID":7`},
+	{key: kmsg.Fetch, needs: "Cluster:ClusterAction", before: 15, fields: `"ReplicaID":7`},
 	{key: kmsg.Fetch, needs: "Cluster:ClusterAction", from: 15, fields: `"ReplicaState":{"ID":7}`},
 	{key: kmsg.ListOffsets, needs: "Topic:Describe", fields: partitionRows},
 	{key: kmsg.Metadata, needs: "Topic:Describe", from: 4, fields: `"Topics":[{"Topic":"$topic"}],"IncludeTopicAuthorizedOperations":true`},
 	{key: kmsg.Metadata, needs: "Topic:Describe", lists: theTopic, fields: `"IncludeClusterAuthorizedOperations":true`},
-	{key: kmsg.Metadata, needs: "Topic:Describe", to: 3, fields: `"Topics":[{"Topic":"$topic"}]`},
+	{key: kmsg.Metadata, needs: "Topic:Describe", before: 4, fields: `"Topics":[{"Topic":"$topic"}]`},
 	{key: kmsg.LeaderAndISR, needs: "Cluster:ClusterAction", fields: oldController},
 	{key: kmsg.StopReplica, needs: "Cluster:ClusterAction", fields: oldController},
 	{key: kmsg.UpdateMetadata, needs: "Cluster:ClusterAction", fields: oldController},
@@ -66,7 +66,7 @@ var table = []row{
 	{key: kmsg.SyncGroup, needs: "Group:Read", fields: ofGroup + `,"ProtocolType":"consumer","Protocol":"range"`},
 	{key: kmsg.DescribeGroups, needs: "Group:Describe", fields: `"Groups":["auditors"],"IncludeAuthorizedOperations":true`},
 	{key: kmsg.ListGroups, needs: "Cluster:Describe or Group:Describe", lists: theGroup},
-	{key: kmsg.SASLHandshake, from: 1, fields: `"Mechanism":"PLAIN"`},
+	{key: kmsg.SASLHandshake, before: 1, fields: `"Mechanism":"PLAIN"`}, // v1 would begin another login.
 	{key: kmsg.ApiVersions, fields: `"ClientSoftwareName":"test","ClientSoftwareVersion":"1"`},
 	{key: kmsg.CreateTopics, needs: "Cluster:Create or Topic:Create", fields: `"Topics":[{"Topic":"$topic","NumPartitions":1,"ReplicationFactor":9}]`},
 	{key: kmsg.DeleteTopics, needs: "Topic:Delete", fields: `"TopicNames":["absent"],"Topics":[{"Topic":"absent"}]`},
@@ -74,7 +74,7 @@ var table = []row{
 	{key: kmsg.InitProducerID, needs: "Cluster:IdempotentWrite or Topic:Write"},
 	{key: kmsg.InitProducerID, needs: "TransactionalId:Write", fields: `"TransactionalID":"transfers","TransactionTimeoutMillis":2000000000`},
 	{key: kmsg.OffsetForLeaderEpoch, needs: "Cluster:ClusterAction or Topic:Describe", fields: partitionRows},
-	{key: kmsg.AddPartitionsToTxn, needs: "TransactionalId:Write Topic:Write", to: 3, fields: ofTransaction + "," + partitionList},
+	{key: kmsg.AddPartitionsToTxn, needs: "TransactionalId:Write Topic:Write", before: 4, fields: ofTransaction + "," + partitionList},
 	{key: kmsg.AddPartitionsToTxn, needs: "Cluster:ClusterAction", from: 4, fields: `"Transactions":[{"VerifyOnly":true,` + ofTransaction + "," + partitionList + "}]"},
 	{key: kmsg.AddOffsetsToTxn, needs: "TransactionalId:Write Group:Read", fields: ofTransaction + "," + ofGroup},
 	{key: kmsg.EndTxn, needs: "TransactionalId:Write", fields: ofTransaction},
@@ -106,7 +106,7 @@ var table = []row{
 	{key: kmsg.OffsetDelete, needs: "Group:Delete Topic:Read", fields: ofGroup + `,"Topics":[{"Topic":"$topic","Partitions":[{"Partition":5}]}]`},
 	{key: kmsg.DescribeClientQuotas, needs: "Cluster:DescribeConfigs"},
 	{key: kmsg.AlterClientQuotas, needs: "Cluster:AlterConfigs", fields: `"ValidateOnly":true,"Entries":[{"Entity":[{"Type":"user"}]}]`},
-	{key: kmsg.DescribeUserSCRAMCredentials, needs: "Cluster:Describe"},
+	{key: kmsg.DescribeUserSCRAMCredentials, needs: "Cluster:Describe", fields: `"Users":[]`},
 	{key: kmsg.AlterUserSCRAMCredentials, needs: "Cluster:Alter", fields: `"Deletions":[{"Name":"absent","Mechanism":1}]`},
 	{key: kmsg.AlterPartition, needs: "Cluster:ClusterAction", fields: `"BrokerID":7`},
 	{key: kmsg.DescribeCluster, fields: `"IncludeClusterAuthorizedOperations":true`},

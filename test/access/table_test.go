@@ -146,7 +146,7 @@ func TestEveryAPIIsCheckedAsKafkaChecksIt(t *testing.T) {
 					continue
 				}
 				for _, h := range r.holders(i) {
-					r.check(t, h, max(r.from, served.MinVersion), cmp.Or(r.to, served.MaxVersion), kafka, klamm)
+					r.check(t, h, max(r.from, served.MinVersion), cmp.Or(r.before, served.MaxVersion+1)-1, kafka, klamm)
 				}
 			}
 		})

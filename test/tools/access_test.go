@@ -1,11 +1,18 @@
 package tools_test
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"klamm/test/harness"
+	"klamm/test/harness/zktest"
 )
 
 const acls = "kafka-acls.sh "
@@ -41,7 +48,9 @@ func testACLs(r rig) {
 		require.Contains(r, r.same(0, acls+"--list "+flags, entriesInAnyOrder), "Current ACLs")
 	}
 	for _, question := range []string{"--topic one-by-klamm", "--topic one-by-klamm --allow-principal User:a-by-klamm --operation Read"} {
-		require.Equal(r, r.kafka(acls+"--remove "+question, "n\n").Stdout, r.must(acls+"--remove "+question, "n\n"))
+		// Kafka's tool fails after the question: Scala does not read the runner's input.
+		asked := strings.SplitAfter(r.kafka(acls+"--remove "+question, "").Stdout, "(y/n)\n")[0]
+		require.Equal(r, asked, r.must(acls+"--remove "+question, "n\n"))
 	}
 	require.NotZero(r, r.klamm(acls+"--remove --topic one-by-klamm", "").Code, "no answer is not a yes")
 	r.awaitACLs("User:a-by-klamm", 16)
@@ -88,4 +97,19 @@ func testQuotas(r rig) {
 	} {
 		r.same(1, configs+"--alter "+flags)
 	}
+}
+
+// A broker that logs in by SCRAM has no other way to get its first user.
+func TestACredentialIsStoredBeforeAnyBrokerRuns(t *testing.T) {
+	cluster := harness.NewCluster(zktest.Start(t), nil)
+	require.Equal(t, "Completed updating config for entity: user-principal 'first'.\n", harness.Script(t, "kafka-configs.sh",
+		"--zookeeper", cluster.Connect, "--alter", "--user", "first", "--add-config", "SCRAM-SHA-512=[password=a,b]").Run(t))
+	cluster.ClientOptions = []kgo.Opt{kgo.SASL(scram.Auth{User: "first", Pass: "a,b"}.AsSha512Mechanism())}
+	broker := cluster.Add(t)
+	maps.Copy(broker.Settings, map[string]string{
+		"listeners": "SASL_PLAINTEXT://" + broker.Addr, "security.inter.broker.protocol": "SASL_PLAINTEXT",
+		"sasl.enabled.mechanisms": "SCRAM-SHA-512", "sasl.mechanism.inter.broker.protocol": "SCRAM-SHA-512",
+		"listener.name.sasl_plaintext.scram-sha-512.sasl.jaas.config": `org.apache.kafka.common.security.scram.ScramLoginModule required username="first" password="a,b";`,
+	})
+	broker.Start(t, harness.Klamm)
 }

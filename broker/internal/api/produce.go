@@ -82,7 +82,12 @@ func (r *produceReply) appendTopic(topic *kmsg.ProduceRequestTopic, answer *kmsg
 		answer.Topic = strings.Clone(topic.Topic)
 	}
 	answer.Partitions = resize(answer.Partitions, len(topic.Partitions))
-	refusal := r.checkTopic(answer.Topic)
+	var refusal error
+	if cl != nil && cl.denied != nil {
+		refusal = cl.denied
+	} else {
+		refusal = r.checkTopic(answer.Topic)
+	}
 	for i := range topic.Partitions {
 		batch, result := &topic.Partitions[i], &answer.Partitions[i]
 		*result = kmsg.NewProduceResponseTopicPartition()

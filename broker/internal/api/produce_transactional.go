@@ -113,7 +113,7 @@ func (cl *clearance) originOf(tp kafka.TopicPartition, connection kafka.Connecti
 	}
 	batch := cl.batches[tp]
 	batch.origin.Connection = connection
-	return &batch.origin, cmp.Or(cl.denied, batch.refusal)
+	return &batch.origin, batch.refusal
 }
 
 // heldProduce is a request that waits for another broker's coordinator. Until it

@@ -3,6 +3,7 @@ package authn
 import (
 	"crypto/hmac"
 	"crypto/pbkdf2"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
@@ -47,6 +48,11 @@ func NewCredential(mechanism security.Mechanism, saltedPassword, salt []byte, it
 		Salt: salt, Iterations: iterations,
 		storedKey: m.digest(m.sign(saltedPassword, "Client Key")), serverKey: m.sign(saltedPassword, "Server Key"),
 	}
+}
+
+// FreshCredential salts a password at random.
+func FreshCredential(mechanism security.Mechanism, password string, iterations int32) (Credential, error) {
+	return scramMechanism(mechanism).derive(password, []byte(rand.Text()), iterations)
 }
 
 // ParseCredential reads what Encode writes.

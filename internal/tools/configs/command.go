@@ -56,7 +56,10 @@ func Command() *cobra.Command {
 	flags.StringVar(&t.addedFile, "add-config-file", "", "a properties `file` of settings to make")
 	flags.StringArrayVar(&t.deleted, "delete-config", nil, "settings to remove, as `k1,k2`")
 	flags.Bool("force", false, "do not ask for confirmation, which the tool never does")
-	cli.Retire(cmd, "bootstrap-controller", "zk-tls-config-file")
+	zooKeeper := flags.Lookup("zookeeper")
+	zooKeeper.Hidden, zooKeeper.Usage = false, "to change SCRAM credentials before any broker runs, ZooKeeper's `host:port/chroot`"
+	flags.String("zk-tls-config-file", "", "with --zookeeper, a `file` of zookeeper.ssl.* settings")
+	cli.Retire(cmd, "bootstrap-controller")
 	return cli.Tool(cmd, t.run)
 }
 
@@ -73,6 +76,9 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 		if wanted, err = t.change(selected); err != nil {
 			return err
 		}
+	}
+	if wanted.scram != nil && cmd.Flags().Changed("zookeeper") {
+		return t.storeCredentials(cmd.Context(), selected[0].entity, wanted.scram)
 	}
 	if t.cluster, err = t.connection.Connect(cmd.Context()); err != nil {
 		return err
@@ -91,14 +97,14 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 }
 
 func (t *tool) checkFlags() error {
-	if given := cli.Given(t.cmd, "bootstrap-controller", "zk-tls-config-file"); len(given) > 0 {
-		return fmt.Errorf("--%s is not supported: name a broker with --bootstrap-server", given[0])
+	if t.cmd.Flags().Changed("bootstrap-controller") {
+		return errors.New("--bootstrap-controller is not supported: name a broker with --bootstrap-server")
 	}
 	if t.describe == t.alter {
 		return errors.New("Command must include exactly one action: --describe, --alter")
 	}
 	return cmp.Or(
-		t.connection.Check(),
+		cli.Exclude(t.cmd, "bootstrap-server", "zookeeper", "zk-tls-config-file"),
 		cli.Exclude(t.cmd, "describe", "add-config", "add-config-file", "delete-config"),
 		cli.Exclude(t.cmd, "alter", "all"),
 		cli.Exclude(t.cmd, "add-config", "add-config-file"))

@@ -13,11 +13,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"klamm/internal/security/authn"
+	"klamm/internal/tools/internal/client"
 )
 
 var mechanisms = map[string]kadm.ScramMechanism{"SCRAM-SHA-256": kadm.ScramSha256, "SCRAM-SHA-512": kadm.ScramSha512}
-
-const defaultIterations, maxIterations = 4096, 16384
 
 var credentialForm = regexp.MustCompile(`^(?:iterations=(-?\d+),)?password=(.+)$`)
 
@@ -47,12 +49,12 @@ func (c change) credentials(selected []selection) (*credentialChange, error) {
 		if parts == nil {
 			return nil, fmt.Errorf("%s takes [password=secret] or [iterations=8192,password=secret]", key)
 		}
-		iterations := int64(defaultIterations)
+		iterations := int64(authn.MinIterations)
 		if parts[1] != "" && parts[1] != "-1" {
 			iterations, _ = strconv.ParseInt(parts[1], 10, 32) // Too many digits give the largest number.
 		}
-		if iterations < defaultIterations || iterations > maxIterations {
-			return nil, fmt.Errorf("%s takes from %d to %d iterations", key, defaultIterations, maxIterations)
+		if iterations < authn.MinIterations || iterations > authn.MaxIterations {
+			return nil, fmt.Errorf("%s takes from %d to %d iterations", key, authn.MinIterations, authn.MaxIterations)
 		}
 		wanted.set = append(wanted.set, kadm.UpsertSCRAM{User: user, Mechanism: mechanisms[key], Iterations: int32(iterations), Password: parts[2]})
 	}
@@ -75,25 +77,26 @@ func (t *tool) alterCredentials(ctx context.Context, wanted *credentialChange) e
 }
 
 func (t *tool) showCredentials(ctx context.Context, selected selection) error {
-	ctx, cancel := context.WithTimeout(ctx, t.cluster.Timeout)
-	defer cancel()
-	var names []string
+	// Empty, not null: Kafka never answers a null list that it has to refuse.
+	request := kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{}}
 	if !selected.every {
-		names = []string{selected.entity}
+		request.Users = append(request.Users, kmsg.DescribeUserSCRAMCredentialsRequestUser{Name: selected.entity})
 	}
-	described, err := kadm.NewClient(t.cluster.Client).DescribeUserSCRAMs(ctx, names...)
-	for _, user := range described.Sorted() {
-		if errors.Is(user.Err, kerr.ResourceNotFound) {
-			continue
-		} else if user.Err != nil {
-			err = errors.Join(err, fmt.Errorf("the SCRAM credentials of %q: %s", user.User, cmp.Or(user.ErrMessage, user.Err.Error())))
-			continue
-		}
+	response, err := request.RequestWith(ctx, t.cluster)
+	if err != nil {
+		return err
+	}
+	err = client.ErrorFor(response.ErrorCode, response.ErrorMessage)
+	for _, user := range response.Results {
 		var each []string
-		for _, info := range user.CredInfos {
-			each = append(each, fmt.Sprintf("%s=iterations=%d", info.Mechanism, info.Iterations))
+		for _, info := range user.CredentialInfos {
+			each = append(each, fmt.Sprintf("%s=iterations=%d", kadm.ScramMechanism(info.Mechanism), info.Iterations))
 		}
-		fmt.Fprintf(t.cmd.OutOrStdout(), "SCRAM credential configs for user-principal '%s' are %s\n", user.User, strings.Join(each, ", "))
+		if failure := client.ErrorFor(user.ErrorCode, user.ErrorMessage); failure == nil {
+			fmt.Fprintf(t.cmd.OutOrStdout(), "SCRAM credential configs for user-principal '%s' are %s\n", user.User, strings.Join(each, ", "))
+		} else if !errors.Is(failure, kerr.ResourceNotFound) {
+			err = cmp.Or(err, fmt.Errorf("the SCRAM credentials of %q: %w", user.User, failure))
+		}
 	}
 	return err
 }
