@@ -35,7 +35,7 @@ func (m mixed) dialBoth(t *testing.T) (java, klamm *conn) {
 func TestJavaAndKlammShareACLsAndQuotas(t *testing.T) {
 	t.Parallel()
 	m := mixed{byJava: new(map[string]any)}
-	m.secured = launch(t, harness.NewCluster(zktest.Start(t), nil), []string{"alice"}, harness.Java)
+	m.secured = launch(t, harness.NewCluster(zktest.Start(t), map[string]string{"klamm.http.metrics.login.enable": "false"}), []string{"alice"}, harness.Java)
 	m.AwaitBrokers(t) // So that it is the first controller.
 	m.logins = append(m.logins, launch(t, m.Cluster, []string{"alice"}, harness.Klamm).logins...)
 	m.AwaitBrokers(t)

@@ -43,13 +43,14 @@ type Member struct {
 	self        kafka.Broker
 	mirrors     []*keptMirror
 	registered  bool
+	began       time.Time // Zero once the first step has been taken.
 	purgeAt     time.Time
 	lastFailure string
 }
 
 // New returns a member that has a session but has not registered.
-func New(store *zkstore.Store, clusterID string, live *settings.Live, cluster *metadata.Cache, logger *zap.Logger) *Member {
-	m := &Member{clusterID: clusterID, settings: live, cluster: cluster, logger: logger, wake: make(chan struct{}, 1)}
+func New(now time.Time, store *zkstore.Store, clusterID string, live *settings.Live, cluster *metadata.Cache, logger *zap.Logger) *Member {
+	m := &Member{clusterID: clusterID, settings: live, cluster: cluster, logger: logger, began: now, wake: make(chan struct{}, 1)}
 	m.epoch.Store(int64(kafka.NoBrokerEpoch))
 	m.store.Store(store)
 	return m
@@ -148,6 +149,13 @@ func (m *Member) step(now time.Time) error {
 			return err
 		}
 	}
+	// Recovering the logs can take so long that notices come and go unseen.
+	if !m.began.IsZero() && now.Sub(m.began) > noticeLifetime/2 {
+		if err := m.reload(); err != nil {
+			return err
+		}
+	}
+	m.began = time.Time{}
 	if err := ifMarked(&m.diskUnheard, func() error { return store.ReportLogDirFailure(m.self.ID) }); err != nil {
 		return err
 	}
@@ -169,10 +177,8 @@ func (m *Member) rejoin(now time.Time) error {
 	if err := checkCluster(m.Store(), m.settings.Broker(), m.clusterID); err != nil {
 		return err
 	}
-	for _, mirror := range m.mirrors {
-		if err := mirror.Load(m.Store()); err != nil {
-			return err
-		}
+	if err := m.reload(); err != nil {
+		return err
 	}
 	// Only live brokers are told of a deletion, so this one may have missed some.
 	topics, err := m.Store().TopicNames()

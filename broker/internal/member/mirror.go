@@ -29,6 +29,15 @@ func (m *Member) Keep(mirror Mirror) error {
 	return mirror.Load(m.Store())
 }
 
+func (m *Member) reload() error {
+	for _, mirror := range m.mirrors {
+		if err := mirror.Load(m.Store()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (m *Member) follow(store *zkstore.Store, mirror *keptMirror) error {
 	if !mirror.watching {
 		if err := mirror.Watch(store, func() { m.mark(&mirror.changed) }); err != nil {

@@ -88,7 +88,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	n := &Node{options: options, Cluster: metadata.NewCache()}
 	self, loggers := options.Identity.BrokerID, options.Logging
 	n.Settings = settings.NewLive(options.Config, self, loggers.Logger("settings"), n.settingsChanged)
-	n.Member = member.New(options.Store, options.Identity.ClusterID, n.Settings, n.Cluster, loggers.Logger("zookeeper"))
+	n.Member = member.New(options.Now(), options.Store, options.Identity.ClusterID, n.Settings, n.Cluster, loggers.Logger("zookeeper"))
 	var seed [32]byte
 	_, err := io.ReadFull(options.Random, seed[:])
 	if err = errors.Join(err, n.Member.Keep(n.Settings), n.Settings.Broker().CheckGuards(), n.loadAccess(), n.loadCredentials()); err != nil {
