@@ -42,6 +42,7 @@ type cleanerState struct {
 	// Only the cleaner touches these.
 	cleanerRetry   time.Duration
 	cleanerRetryAt time.Time
+	heldBytes      int64 // What the last pass kept for a replica that was away.
 }
 
 // clean is the cleaner's step.
@@ -70,11 +71,13 @@ func (s *Store) clean(now time.Time) time.Time {
 
 func (c *cleaner) begin(s *Store, now time.Time) bool {
 	var best dirt
+	var held int64
 	for _, dir := range s.online() {
 		for _, l := range dir.allLogs() {
 			if !l.Settings().Compact || now.Before(l.cleanerRetryAt) {
 				continue
 			}
+			held += l.reviewHold()
 			if found, err := l.measureDirt(now); err != nil {
 				l.cleaningFailed(err, found.revision, now)
 			} else if found.due && (best.log == nil || found.ratio > best.ratio) {
@@ -83,6 +86,7 @@ func (c *cleaner) begin(s *Store, now time.Time) bool {
 		}
 	}
 	c.counters.dirtyPermille.Store(uint32(best.ratio * 1000))
+	c.counters.heldBytes.Store(held)
 	l := best.log
 	if l == nil {
 		return false
@@ -93,9 +97,11 @@ func (c *cleaner) begin(s *Store, now time.Time) bool {
 	if err := dir.failed(dir.save(recoveryPoints)); err != nil {
 		return false
 	}
+	// Asked after the pass's end was fixed, so every replica has what lies below it.
+	job := best.job
+	job.KeepDeletions = l.replicaIsAway()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	job := best.job
 	job.Producers, job.MemoryBytes = l.producers.Snapshot(), s.tuning().CleanerBufferBytes
 	for _, seg := range l.segments {
 		job.Aborts = append(job.Aborts, seg.AbortsFrom(0))
@@ -104,6 +110,22 @@ func (c *cleaner) begin(s *Store, now time.Time) bool {
 	c.log, c.dir, c.pass = l, dir, compact.Start(job)
 	c.revision, c.began, c.oldSize = best.revision, now, l.size()
 	return true
+}
+
+func (l *Log) replicaIsAway() bool {
+	away := l.store.options.ReplicaIsAway
+	return away != nil && away(l.partition)
+}
+
+// reviewHold returns the bytes that are held for an absent replica. Once all are
+// back it makes the log dirty again, so that the space is freed without new writes.
+func (l *Log) reviewHold() int64 {
+	if l.heldBytes > 0 && !l.replicaIsAway() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.cleanedTo, l.heldBytes = 0, 0
+	}
+	return l.heldBytes
 }
 
 var errOvertaken = kafka.Errorf(kafka.OperationNotAttempted, "the log changed while it was being compacted")
@@ -135,7 +157,10 @@ func (c *cleaner) step(budget int, now time.Time) (int, error) {
 	if err := c.unchanged(func() { l.cleanedTo = cleanedTo }); err != nil {
 		return bytes, err
 	}
-	l.cleanerRetry = 0
+	if l.heldBytes == 0 && c.pass.HeldBytes > 0 {
+		l.logger().Warn("Compaction keeps tombstones and markers until every replica is in sync", zap.Int64("bytes", c.pass.HeldBytes))
+	}
+	l.cleanerRetry, l.heldBytes = 0, c.pass.HeldBytes
 	c.counters.passes.Add(1)
 	l.logger().Info("Compacted the log", zap.Int64("upTo", int64(cleanedTo)), zap.Int64("bytesBefore", c.oldSize),
 		zap.Int64("bytesAfter", l.Size()), zap.Duration("took", now.Sub(c.began)))

@@ -45,7 +45,8 @@ func (s *Store) Doubt() error {
 func (s *Store) Vouch() {
 	for _, dir := range s.online() {
 		dir.doubt = nil
-		_ = dir.failed(dir.writeCustody()) // Without the file, the next start has its doubts.
+		// The checkpoint forgets the logs that are gone. After a failure, the next start has its doubts.
+		_ = dir.failed(errors.Join(dir.save(highWatermarks), dir.writeCustody()))
 	}
 }
 

@@ -24,6 +24,9 @@ type Options struct {
 	// Settings is asked when a log is loaded or created, and by Reconfigure.
 	Settings func(topic string) *config.Topic
 	Tuning   Tuning
+	// ReplicaIsAway reports whether another replica of a partition may be behind.
+	// Compaction then drops no tombstone and no transaction marker.
+	ReplicaIsAway func(kafka.TopicPartition) bool
 
 	// Maintain or Run calls these, with no lock held. They must not block.
 

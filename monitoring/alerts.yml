@@ -94,6 +94,13 @@ groups:
         annotations:
           summary: "Compaction keeps failing on {{ $labels.instance }}. Its log has the cause."
 
+      - alert: KlammCompactionHeld
+        expr: klamm_cleaner_held_bytes > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps tombstones for a replica that is out of sync. Bring it back, or reassign its partitions."
+
       - alert: KlammTransactionStuck
         expr: klamm_oldest_open_transaction_seconds > 1200
         labels: {severity: warning}

@@ -56,6 +56,13 @@ func TestCheck(t *testing.T) {
 			harm:    func(_ *health.Cluster, p *health.Partition) { p.Replicas, p.ISR, p.Adding = ids{1, 2}, ids{1}, ids{2} },
 			verdict: "Healthy: 3 brokers, 12 partitions, all in sync.",
 		},
+		"the last in-sync replica is back with less": {
+			harm: func(c *health.Cluster, p *health.Partition) {
+				c.Partitions, c.Brokers, p.Leader, p.ISR = c.Partitions[:1], ids{1, 2}, kafka.NoBroker, ids{1}
+			},
+			verdict: "Failing: 1 partition is without a leader until every replica is back, since the in-sync ones may have lost records; broker 3 is down.",
+			cause:   "down with broker 3", step: "elects the fullest",
+		},
 		"the last in-sync replica is down": {
 			harm: func(c *health.Cluster, p *health.Partition) {
 				c.Brokers, p.Leader, p.ISR = ids{1, 2}, kafka.NoBroker, ids{3}

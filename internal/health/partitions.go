@@ -37,12 +37,15 @@ var advice = map[absence]struct{ cause, nextStep string }{
 }
 
 func (c Cluster) partitionProblems() []Problem {
-	var offline, underMinISR, underReplicated symptom
+	var offline, awaiting, underMinISR, underReplicated symptom
 	for _, p := range c.Partitions {
 		missing := slices.DeleteFunc(slices.Clone(p.Replicas), func(id kafka.BrokerID) bool {
 			return slices.Contains(p.ISR, id) || slices.Contains(p.Adding, id)
 		})
+		away := slices.DeleteFunc(slices.Clone(p.Replicas), func(id kafka.BrokerID) bool { return c.serves(p, id) })
 		switch {
+		case p.Leader == kafka.NoBroker && len(away) > 0 && slices.ContainsFunc(p.ISR, func(id kafka.BrokerID) bool { return c.serves(p, id) }):
+			awaiting.add(c, p, away, unelected)
 		case !slices.Contains(c.Brokers, p.Leader):
 			offline.add(c, p, p.ISR, unelected)
 		case len(p.ISR) < min(p.MinISR, len(p.Replicas)-len(p.Adding)): // Brokers ask for no more than there are.
@@ -54,8 +57,14 @@ func (c Cluster) partitionProblems() []Problem {
 	return slices.Concat(
 		offline.problem(Failing, "offline-partitions", "without a leader",
 			" If the last in-sync replica is lost for good, kafka-leader-election.sh --election-type unclean elects another, and loses the records that it lacks."),
+		awaiting.problem(Failing, "awaiting-replicas", "without a leader until every replica is back, since the in-sync ones may have lost records",
+			" If one is lost for good, kafka-leader-election.sh --election-type unclean elects the fullest of the rest."),
 		underMinISR.problem(Failing, "under-min-isr", "below min.insync.replicas and refusing acks=all", ""),
 		underReplicated.problem(Degraded, "under-replicated", "under-replicated", ""))
+}
+
+func (c Cluster) serves(p Partition, id kafka.BrokerID) bool {
+	return slices.Contains(c.Brokers, id) && !slices.Contains(p.OfflineReplicas, id)
 }
 
 // add notes a partition and its absent replicas. Those that are neither down

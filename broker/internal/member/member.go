@@ -39,10 +39,12 @@ type Member struct {
 	epoch       atomic.Int64
 	diskUnheard atomic.Bool
 	lossUnheard atomic.Bool
+	registered  atomic.Bool // In the latest session.
+	away        atomic.Bool // It must not register.
+	heardAt     time.Time   // When CutOff last found a connection to ZooKeeper.
 
 	self        kafka.Broker
 	mirrors     []*keptMirror
-	registered  bool
 	began       time.Time // Zero once the first step has been taken.
 	purgeAt     time.Time
 	lastFailure string
@@ -108,25 +110,28 @@ func (m *Member) register(now time.Time) error {
 		return err
 	}
 	m.epoch.Store(int64(epoch))
-	m.registered = true
+	m.registered.Store(true)
 	m.logger.Info("Registered in ZooKeeper", zap.Int64("brokerEpoch", int64(epoch)), zap.Stringers("endpoints", m.self.Endpoints))
 	return nil
 }
 
 // Attach replaces a session that has expired.
 func (m *Member) Attach(store *zkstore.Store) {
+	m.registered.Store(false)
 	m.store.Store(store)
-	m.registered = false
 	for _, mirror := range m.mirrors {
 		mirror.watching = false
 	}
 }
 
 // Registered reports whether the broker is registered in the latest session.
-func (m *Member) Registered() bool { return m.registered }
+func (m *Member) Registered() bool { return m.registered.Load() }
 
 // Step does what is due in the session, and returns when to step again.
 func (m *Member) Step(now time.Time) (again time.Time) {
+	if m.away.Load() {
+		return now.Add(retryDelay)
+	}
 	err := m.step(now)
 	if err == nil {
 		m.lastFailure = ""
@@ -144,7 +149,7 @@ func (m *Member) step(now time.Time) error {
 	if err := ifMarked(&m.lossUnheard, func() error { return store.DeclareLoss(m.self.ID) }); err != nil {
 		return err
 	}
-	if !m.registered {
+	if !m.Registered() {
 		if err := m.rejoin(now); err != nil {
 			return err
 		}

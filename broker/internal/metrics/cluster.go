@@ -1,10 +1,12 @@
 package metrics
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"klamm/internal/tally"
+	"klamm/kafka"
 )
 
 var (
@@ -14,6 +16,7 @@ var (
 	clusterTopics      = gauge("klamm_cluster_topics", "Topics in the cluster.")
 	clusterPartitions  = gauge("klamm_cluster_partitions", "Partitions in the cluster.")
 	offlinePartitions  = gauge("klamm_offline_partitions", "Partitions in the cluster that have no leader.")
+	awaitingReplicas   = gauge("klamm_partitions_awaiting_replicas", "Those of them whose ISR is back, but may have lost records.")
 	nonPreferredLeader = gauge("klamm_non_preferred_leaders", "Partitions in the cluster that are not led by their first replica.")
 	elections          = counter("klamm_leader_elections_total", "Changes of leader that this broker made as the controller.")
 	uncleanElections   = counter("klamm_unclean_leader_elections_total", "Those in which the new leader was not in sync.")
@@ -53,12 +56,15 @@ func (e *Events) Elected(unclean bool) {
 func (from Sources) cluster(s scrape) {
 	cluster := from.Cluster.Current()
 	topics := cluster.TopicNames()
-	var partitions, offline, displaced int
+	var partitions, offline, awaiting, displaced int
 	for _, name := range topics {
 		for _, p := range cluster.Topic(name).Partitions {
 			partitions++
 			if !cluster.IsLive(p.Leader) {
 				offline++
+				awaiting += oneIf(slices.ContainsFunc(p.ISR, func(id kafka.BrokerID) bool {
+					return cluster.IsLive(id) && !slices.Contains(p.OfflineReplicas, id)
+				}))
 			} else if len(p.Replicas) > 0 && p.Leader != p.Replicas[0] {
 				displaced++
 			}
@@ -70,6 +76,7 @@ func (from Sources) cluster(s scrape) {
 	put(s, clusterTopics, len(topics))
 	put(s, clusterPartitions, partitions)
 	put(s, offlinePartitions, offline)
+	put(s, awaitingReplicas, awaiting)
 	put(s, nonPreferredLeader, displaced)
 	put(s, elections, from.Events.elections.Load())
 	put(s, uncleanElections, from.Events.uncleanElections.Load())

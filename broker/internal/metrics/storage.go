@@ -17,6 +17,7 @@ var (
 	followerLag      = gauge("klamm_follower_max_lag_records", "The most records that a follower of this broker lacks.")
 	isrShrinks       = counter("klamm_isr_shrinks_total", "Times that this broker, as leader, dropped followers from an ISR.")
 	isrExpands       = counter("klamm_isr_expands_total", "Times that this broker, as leader, took a follower into an ISR.")
+	stalled          = counter("klamm_stalled_seconds_total", "Time in which this broker stood still, and which did not count as its followers' lag.")
 
 	recordsIn      = counter("klamm_topic_records_in_total", "Records appended as the leader.", "topic")
 	bytesIn        = counter("klamm_topic_bytes_in_total", "Bytes appended as the leader.", "topic")
@@ -33,6 +34,7 @@ var (
 	cleanerPasses   = counter("klamm_cleaner_passes_total", "Compactions of a log that were finished.")
 	cleanerFailures = counter("klamm_cleaner_failures_total", "Compactions that failed.")
 	cleanerBytes    = counter("klamm_cleaner_bytes_total", "Bytes that the cleaner has worked through.")
+	cleanerHeld     = gauge("klamm_cleaner_held_bytes", "Bytes in batches whose tombstones or markers are kept for a replica that is out of sync.")
 	cleanerDirt     = gauge("klamm_cleaner_max_dirty_ratio", "The highest share of uncompacted bytes among the logs that are due.")
 )
 
@@ -92,6 +94,7 @@ func replication(s scrape, stats replica.Stats) {
 	put(s, followerLag, lag)
 	put(s, isrShrinks, stats.ISRShrinks)
 	put(s, isrExpands, stats.ISRExpands)
+	put(s, stalled, stats.Stalled.Seconds())
 }
 
 func disks(s scrape, dirs []logstore.DirUsage) {
@@ -109,5 +112,6 @@ func (from Sources) cleaner(s scrape) {
 	put(s, cleanerPasses, stats.Passes)
 	put(s, cleanerFailures, stats.Failures)
 	put(s, cleanerBytes, stats.Bytes)
+	put(s, cleanerHeld, stats.HeldBytes)
 	put(s, cleanerDirt, stats.DirtyRatio)
 }

@@ -18,7 +18,7 @@ type Stepper interface {
 }
 
 // Steppers are the parts that each need a loop of their own.
-func (n *Node) Steppers() []Stepper { return []Stepper{n.Groups, n.Transactions} }
+func (n *Node) Steppers() []Stepper { return []Stepper{n.Groups, n.Transactions, vigil{n}} }
 
 func (n *Node) openCoordinators() {
 	logger, settings := n.options.Logging.Logger("group"), &n.options.Config.Groups

@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,12 +32,13 @@ type diskWatch struct {
 
 func (n *Node) logOptions() logstore.Options {
 	return logstore.Options{
-		Identity:    n.options.Identity,
-		Logger:      n.options.Logging.Logger("log"),
-		Now:         n.options.Now,
-		Parallelism: n.options.RecoveryThreads,
-		Settings:    n.Settings.Topic,
-		Tuning:      tuningOf(n.Settings.Broker()),
+		Identity:      n.options.Identity,
+		Logger:        n.options.Logging.Logger("log"),
+		Now:           n.options.Now,
+		Parallelism:   n.options.RecoveryThreads,
+		Settings:      n.Settings.Topic,
+		Tuning:        tuningOf(n.Settings.Broker()),
+		ReplicaIsAway: n.replicaIsAway,
 		OnOffline: func(_ string, partitions []kafka.TopicPartition) {
 			n.onNextStep(func() {
 				n.disks.failedDirs++
@@ -49,6 +51,13 @@ func (n *Node) logOptions() logstore.Options {
 		},
 		OnDamage: func(kafka.TopicPartition) { n.reviewSoon() },
 	}
+}
+
+// replicaIsAway goes by the controller's word, which leader and followers all
+// hear. Any of them may lead when the absent one returns.
+func (n *Node) replicaIsAway(tp kafka.TopicPartition) bool {
+	state, known := n.Cluster.Current().Partition(tp)
+	return !known || slices.ContainsFunc(state.Replicas, func(id kafka.BrokerID) bool { return !slices.Contains(state.ISR, id) })
 }
 
 func tuningOf(broker *config.Broker) logstore.Tuning {

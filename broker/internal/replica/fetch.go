@@ -26,6 +26,10 @@ type Fetch struct {
 	request fetchRequest
 	results []FetchResult
 
+	// polls rises as Poll begins and as it ends. pollsSeen is the lag clock's.
+	polls     atomic.Uint32
+	pollsSeen uint32
+
 	// parked is the connection to wake, while a request is open.
 	parked  atomic.Pointer[Waiter]
 	marking sync.Mutex // Guards marked. No other lock is taken under it.
@@ -109,7 +113,10 @@ func readerOf(request *kmsg.FetchRequest) reader {
 	who := reader{replica: FetchingReplica(request), upTo: logstore.ToHighWatermark}
 	switch {
 	case who.isFollower():
-		who.upTo = logstore.ToEnd
+		who.upTo, who.brokerEpoch = logstore.ToEnd, kafka.NoBrokerEpoch
+		if request.Version >= 15 {
+			who.brokerEpoch = kafka.BrokerEpoch(request.ReplicaState.Epoch)
+		}
 		return who
 	case request.IsolationLevel == 1:
 		who.upTo = logstore.ToLastStable
@@ -163,6 +170,10 @@ func (f *Fetch) makeDue(e *fetchEntry) {
 // Poll looks at the partitions that have changed. It returns the zero time once
 // the request should be answered, and otherwise when to poll at the latest.
 func (f *Fetch) Poll(now time.Time) (again time.Time) {
+	if f.request.isFollower() {
+		f.polls.Add(1)
+		defer f.polls.Add(1)
+	}
 	f.marking.Lock()
 	for _, e := range f.marked {
 		e.marked.Store(false) // Before looking, so that no later change is missed.

@@ -19,14 +19,25 @@ type leadership struct {
 	// may be the stored one at any moment, so both must have a record before it
 	// counts as committed.
 	proposed []kafka.BrokerID
+	// joiner is the follower that proposed adds, as it was when it had caught up. The
+	// controller refuses it if it has registered again since (KIP-903).
+	joiner registration
 	// refused spaces out proposals that the controller turned down.
 	refused   backoff
 	followers []follower
 }
 
+// registration is one life of a broker.
+type registration struct {
+	id          kafka.BrokerID
+	brokerEpoch kafka.BrokerEpoch
+}
+
+var nobody = registration{kafka.NoBroker, kafka.NoBrokerEpoch}
+
 // follower is one follower's progress, as its fetches show it.
 type follower struct {
-	id         kafka.BrokerID
+	registration
 	start, end kafka.Offset // Of its log. NoOffset until its first fetch.
 	caughtUpAt time.Time    // When it last had all that the leader had.
 
@@ -36,7 +47,7 @@ type follower struct {
 
 // moment is what the rules need to know besides the followers' progress.
 type moment struct {
-	now                time.Time
+	now                time.Time    // On the lagClock.
 	end, highWatermark kafka.Offset // Of the leader's log.
 	minISR             int
 	maxLag             time.Duration
@@ -49,7 +60,7 @@ func newLeadership(now time.Time, self kafka.BrokerID, replicas, isr []kafka.Bro
 		if id == self {
 			continue
 		}
-		f := follower{id: id, start: kafka.NoOffset, end: kafka.NoOffset}
+		f := follower{registration: registration{id, kafka.NoBrokerEpoch}, start: kafka.NoOffset, end: kafka.NoOffset}
 		if slices.Contains(isr, id) {
 			f.caughtUpAt = now // A member gets a whole lag period to find its new leader.
 		}
@@ -77,7 +88,7 @@ func (l *leadership) counts(id kafka.BrokerID) bool {
 func (f *follower) fetched(at moment, offset, start kafka.Offset) {
 	switch {
 	case offset >= at.end:
-		f.caughtUpAt = at.now
+		f.caughtUpAt = latest(f.caughtUpAt, at.now)
 	case offset >= f.leaderEndAtFetch && f.fetchedAt.After(f.caughtUpAt):
 		// Under steady writes a follower never sees the very end. Having all
 		// that there was at its previous fetch is the next best thing.
@@ -92,9 +103,17 @@ func (f *follower) fetched(at moment, offset, start kafka.Offset) {
 func (l *leadership) appending(now time.Time, oldEnd kafka.Offset) {
 	for i := range l.followers {
 		if f := &l.followers[i]; f.end == oldEnd && l.counts(f.id) {
-			f.caughtUpAt = now
+			f.caughtUpAt = latest(f.caughtUpAt, now)
 		}
 	}
+}
+
+// latest keeps a request that was held up from turning a clock back.
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 func (f *follower) caughtUp(at moment) bool {
@@ -129,24 +148,49 @@ func (l *leadership) proposeJoin(at moment, f *follower) bool {
 	if f.end < at.highWatermark || f.end < l.epochStart {
 		return false
 	}
-	l.proposed = append(slices.Clone(l.isr), f.id)
+	l.proposed, l.joiner = append(slices.Clone(l.isr), f.id), f.registration
 	return true
 }
 
 // proposeShrink proposes dropping the members that have lagged for too long.
 func (l *leadership) proposeShrink(at moment) bool {
-	if !l.mayPropose(at) {
+	return l.proposeWithout(at, func(f *follower) bool { return !f.caughtUp(at) || f.lacksCommitted(at) })
+}
+
+// proposeExpulsion proposes dropping, with no time of grace, the members that have
+// come back with less than they had. A Java controller can miss the restart, or
+// admit one on a request from before it.
+func (l *leadership) proposeExpulsion(at moment) bool {
+	return l.proposeWithout(at, func(f *follower) bool { return f.lacksCommitted(at) })
+}
+
+func (f *follower) lacksCommitted(at moment) bool {
+	return f.end != kafka.NoOffset && f.end < at.highWatermark
+}
+
+func (l *leadership) proposeWithout(at moment, unfit func(*follower) bool) bool {
+	var dropped []kafka.BrokerID
+	for i := range l.followers {
+		if f := &l.followers[i]; unfit(f) && slices.Contains(l.isr, f.id) && l.mayPropose(at) {
+			dropped = append(dropped, f.id)
+		}
+	}
+	if dropped == nil {
 		return false
 	}
-	lagging := func(id kafka.BrokerID) bool {
-		f := l.follower(id)
-		return f != nil && !f.caughtUp(at)
-	}
-	if !slices.ContainsFunc(l.isr, lagging) {
-		return false
-	}
-	l.proposed = slices.DeleteFunc(slices.Clone(l.isr), lagging)
+	l.proposed = slices.DeleteFunc(slices.Clone(l.isr), func(id kafka.BrokerID) bool { return slices.Contains(dropped, id) })
+	l.joiner = nobody
 	return true
+}
+
+// deserted reports whether a member has left records unfetched for longer than
+// grace. To a leader that is cut off from ZooKeeper, that is the sign that the
+// member has been elected, or follows one that has. While all go on fetching, the
+// outage is ZooKeeper's own and nobody can be elected.
+func (l *leadership) deserted(at moment, grace time.Duration) bool {
+	return slices.ContainsFunc(l.followers, func(f follower) bool {
+		return l.counts(f.id) && f.end != at.end && at.now.Sub(latest(f.caughtUpAt, f.fetchedAt)) > grace
+	})
 }
 
 func (l *leadership) mayPropose(at moment) bool {

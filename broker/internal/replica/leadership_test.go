@@ -50,7 +50,8 @@ func TestLeadership(t *testing.T) {
 			case "fetch":
 				f := lead.follower(kafka.BrokerID(intArg(t, d, "from")))
 				f.fetched(at, kafka.Offset(intArg(t, d, "offset")), 0)
-				lead.proposeJoin(at, f)
+				f.brokerEpoch = kafka.BrokerEpoch(intArg(t, d, "broker-epoch"))
+				_ = lead.proposeJoin(at, f) || lead.proposeExpulsion(at)
 			case "wait":
 				at.now = at.now.Add(time.Duration(intArg(t, d, "seconds")) * time.Second)
 				lead.proposeShrink(at)
@@ -59,6 +60,11 @@ func TestLeadership(t *testing.T) {
 			case "accepted":
 				require.NotNil(t, lead.proposed)
 				lead.accept(lead.proposed)
+				lead.proposeExpulsion(at)
+			case "joiner":
+				return fmt.Sprintf("broker %d at epoch %d", lead.joiner.id, lead.joiner.brokerEpoch)
+			case "deserted":
+				return fmt.Sprint(lead.deserted(at, time.Duration(intArg(t, d, "grace"))*time.Second))
 			case "refused":
 				lead.withdraw(at.now)
 			default:

@@ -59,7 +59,9 @@ type Manager struct {
 
 	proposer *Proposer
 	sessions sessionCache
-	fullDirs sync.Map // Has the path of each log directory that is full.
+	lagClock lagClock
+	cutOff   atomic.Bool // See SetCutOff.
+	fullDirs sync.Map    // Has the path of each log directory that is full.
 
 	leaderThrottle, followerThrottle throttle
 	isrShrinks, isrExpands           atomic.Uint64
@@ -114,6 +116,17 @@ func byPartitionID(a, b *Partition) int { return a.id.Compare(b.id) }
 func (m *Manager) Reconfigured(now time.Time, topic string) {
 	for _, p := range m.hosted(topic) {
 		p.reconfigured(now)
+	}
+}
+
+// SetCutOff records whether the controller may have given this broker up, so that
+// other leaders may have been elected without its hearing of it.
+func (m *Manager) SetCutOff(cutOff bool) {
+	if m.cutOff.Load() != cutOff {
+		m.cutOff.Store(cutOff)
+		if cutOff {
+			m.options.Logger.Warn("Out of touch with ZooKeeper; a partition refuses writes if an in-sync follower stops fetching")
+		}
 	}
 }
 

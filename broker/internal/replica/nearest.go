@@ -13,7 +13,7 @@ func (p *Partition) nearest(rack string, offset kafka.Offset) kafka.BrokerID {
 	if rack == "" || p.role != leading || !options.Config().RackAwareFetch || rack == options.Config().Rack {
 		return kafka.NoBroker
 	}
-	best := follower{id: kafka.NoBroker, end: kafka.NoOffset}
+	best := follower{registration: registration{id: kafka.NoBroker}, end: kafka.NoOffset}
 	for _, f := range p.lead.followers {
 		// One that lacks the offset would only send the consumer back.
 		usable := slices.Contains(p.lead.isr, f.id) && f.start <= offset && offset <= f.end

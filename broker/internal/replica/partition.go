@@ -77,7 +77,7 @@ func (p *Partition) becomeLeader(now time.Time, a assignment) error {
 		return err
 	}
 	p.adopt(a)
-	p.lead = newLeadership(now, a.Leader, a.replicas, a.ISR, p.log.Offsets().End)
+	p.lead = newLeadership(p.manager.lagClock.read(now), a.Leader, a.replicas, a.ISR, p.log.Offsets().End)
 	p.setRole(leading)
 	p.advanceWatermark(p.moment(now))
 	return nil
@@ -148,7 +148,7 @@ func (p *Partition) minISR() int {
 func (p *Partition) moment(now time.Time) moment {
 	offsets := p.log.Offsets()
 	return moment{
-		now:           now,
+		now:           p.manager.lagClock.read(now),
 		end:           offsets.End,
 		highWatermark: offsets.HighWatermark,
 		minISR:        p.minISR(),

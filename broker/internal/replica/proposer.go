@@ -36,6 +36,7 @@ type proposal struct {
 	leaderEpoch    kafka.LeaderEpoch
 	partitionEpoch kafka.PartitionEpoch
 	isr            []kafka.BrokerID
+	joiner         registration
 }
 
 // Wake implements peer.Caller.
@@ -51,6 +52,7 @@ func (s *Proposer) submit(p *Partition) {
 // Next implements peer.Caller.
 func (s *Proposer) Next(now time.Time) (kmsg.Request, time.Time) {
 	if !now.Before(s.sweepAt) {
+		s.manager.CheckSelf(now) // After a pause of the whole process, this may be the first to run.
 		for _, p := range s.manager.hosted("") {
 			p.checkForLag(now)
 		}
@@ -99,8 +101,11 @@ func (s *Proposer) request() *kmsg.AlterPartitionRequest {
 			NewISR:         kafka.Int32s(open.isr),
 		}
 		for _, id := range change.NewISR {
-			change.NewEpochISR = append(change.NewEpochISR,
-				kmsg.AlterPartitionRequestTopicPartitionNewEpochISR{BrokerID: id, BrokerEpoch: int64(kafka.NoBrokerEpoch)})
+			member := kmsg.AlterPartitionRequestTopicPartitionNewEpochISR{BrokerID: id, BrokerEpoch: int64(kafka.NoBrokerEpoch)}
+			if kafka.BrokerID(id) == open.joiner.id {
+				member.BrokerEpoch = int64(open.joiner.brokerEpoch)
+			}
+			change.NewEpochISR = append(change.NewEpochISR, member)
 		}
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, change)
@@ -161,7 +166,7 @@ func (p *Partition) openProposal() (proposal, bool) {
 	if p.role != leading || p.lead.proposed == nil {
 		return proposal{}, false
 	}
-	return proposal{p, p.log.TopicID(), p.leaderEpoch, p.partitionEpoch, p.lead.proposed}, true
+	return proposal{p, p.log.TopicID(), p.leaderEpoch, p.partitionEpoch, p.lead.proposed, p.lead.joiner}, true
 }
 
 // settleProposal returns false if the proposal must be sent again.
@@ -181,8 +186,11 @@ func (p *Partition) settleProposal(now time.Time, sent proposal, answer *kmsg.Al
 		p.partitionEpoch = kafka.PartitionEpoch(answer.PartitionEpoch)
 		p.manager.countISRChange(len(p.lead.isr), len(answer.ISR))
 		p.lead.accept(kafka.BrokerIDs(answer.ISR))
+		if p.lead.proposeExpulsion(p.moment(now)) {
+			p.manager.proposer.submit(p)
+		}
 	case kafka.IneligibleReplica, kafka.OperationNotAttempted:
-		p.lead.withdraw(now)
+		p.lead.withdraw(p.manager.lagClock.read(now))
 	case kafka.FencedLeaderEpoch, kafka.InvalidUpdateVersion, kafka.InvalidRequest, kafka.NewLeaderElected,
 		kafka.UnknownTopicOrPartition, kafka.UnknownTopicID:
 		// The stored state is not the one we know. Keeping the proposal open is

@@ -12,7 +12,9 @@ import (
 type reader struct {
 	// replica is a follower's id, or negative for a consumer.
 	replica kafka.BrokerID
-	upTo    logstore.Limit
+	// brokerEpoch is a follower's registration, which older versions do not tell.
+	brokerEpoch kafka.BrokerEpoch
+	upTo        logstore.Limit
 	// anyReplica lets a consumer read from a follower (KIP-392).
 	anyReplica bool
 	rack       string
@@ -67,6 +69,7 @@ func (p *Partition) admit(now time.Time, who reader, from position) (admission, 
 	diverging, err := p.compare(from)
 	granted := admission{term: p.term, diverging: diverging, nearer: p.nearest(who.rack, from.offset)}
 	if err == nil && diverging == NoEpochEnd && f != nil {
+		f.brokerEpoch = who.brokerEpoch
 		p.recordProgress(now, f, from)
 		granted.outsider = !slices.Contains(p.lead.isr, f.id)
 	}
@@ -99,7 +102,7 @@ func (p *Partition) recordProgress(now time.Time, f *follower, from position) {
 	at := p.moment(now)
 	startMoved := f.start != from.logStart
 	f.fetched(at, from.offset, from.logStart)
-	if p.lead.proposeJoin(at, f) {
+	if p.lead.proposeJoin(at, f) || p.lead.proposeExpulsion(at) {
 		p.manager.proposer.submit(p)
 	}
 	p.advanceWatermark(at)

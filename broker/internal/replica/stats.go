@@ -3,6 +3,7 @@ package replica
 import (
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"klamm/kafka"
 )
@@ -46,12 +47,14 @@ type PartitionStats struct {
 type Stats struct {
 	Partitions             []PartitionStats // In no order.
 	ISRShrinks, ISRExpands uint64
+	Stalled                time.Duration // For how long this broker has kept its followers waiting.
 }
 
 // Stats takes each partition's lock in turn, briefly.
 func (m *Manager) Stats() Stats {
 	hosted := *m.partitions.Load()
 	stats := Stats{Partitions: make([]PartitionStats, 0, len(hosted)), ISRShrinks: m.isrShrinks.Load(), ISRExpands: m.isrExpands.Load()}
+	stats.Stalled = time.Duration(m.lagClock.stopped.Load())
 	for _, p := range hosted {
 		stats.Partitions = append(stats.Partitions, p.stats())
 	}

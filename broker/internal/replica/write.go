@@ -40,7 +40,7 @@ func (p *Partition) Append(now time.Time, records []byte, produceVersion int16, 
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := cmp.Or(p.checkWritable(acks), invalid); err != nil {
+	if err := cmp.Or(p.checkWritable(acks), p.checkNotReplaced(now), invalid); err != nil {
 		return Write{}, err
 	}
 	if batch.Header().Has(record.Transactional) {
@@ -60,6 +60,19 @@ func (p *Partition) checkWritable(acks Acks) error {
 	return nil
 }
 
+// checkNotReplaced stops a leader from acknowledging what it would throw away on
+// hearing of its successor.
+func (p *Partition) checkNotReplaced(now time.Time) error {
+	if !p.manager.cutOff.Load() || p.role != leading {
+		return nil
+	}
+	const gracesPerSession = 3
+	if p.lead.deserted(p.moment(now), p.manager.options.Config().ZooKeeperSessionTimeout/gracesPerSession) {
+		return kafka.Errorf(kafka.NotLeaderOrFollower, "the leader of %s is cut off from ZooKeeper and from an in-sync replica", p.id)
+	}
+	return nil
+}
+
 // appender is the log's method for a client's batches, or for the broker's own.
 type appender func(*logstore.Log, record.Batch, kafka.LeaderEpoch, time.Time) (logstore.Appended, error)
 
@@ -73,7 +86,7 @@ func (p *Partition) append(now time.Time, batch record.Batch, acks Acks, to appe
 	if !result.Duplicate {
 		p.counters.recordsIn += uint64(result.Last - result.First + 1)
 		p.counters.bytesIn += uint64(len(batch))
-		p.lead.appending(now, at.end)
+		p.lead.appending(at.now, at.end)
 		at.end = result.Last + 1
 		p.notify(appended)
 		p.advanceWatermark(at)

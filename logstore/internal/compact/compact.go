@@ -31,6 +31,9 @@ type Job struct {
 	Aborts         [][]logfile.Abort // Of the whole log, in order.
 	Producers      []logfile.Producer
 	MemoryBytes    int64
+	// KeepDeletions keeps tombstones and markers past their time. A replica that
+	// has the records but not their end would otherwise never learn of it.
+	KeepDeletions bool
 }
 
 // Replacement is a finished segment, synced and in the stage Cleaned, and the
@@ -43,6 +46,8 @@ type Replacement struct {
 // Pass is one compaction of a log, done in steps.
 type Pass struct {
 	Job
+	// HeldBytes is the size of the batches that KeepDeletions has kept whole.
+	HeldBytes int64
 
 	aborts    map[kafka.ProducerID][]logfile.Abort
 	producers map[kafka.ProducerID]logfile.Producer

@@ -36,14 +36,20 @@ func (p *Pass) filter(h *record.Header, b record.Batch) (record.Batch, error) {
 	} else if h.Has(record.Transactional) {
 		p.inTransaction[h.ProducerID] = true
 	}
+	if p.KeepDeletions && h.Has(record.DeleteHorizon) && h.Count > 0 && p.pastHorizon(h) {
+		p.HeldBytes += int64(h.Size)
+	}
 	switch {
 	case h.First >= p.mapped && h.Magic == record.CurrentMagic:
 		return b, nil
-	case h.Count == 0 || h.Has(record.Control) && p.pastHorizon(h) || !h.Has(record.Control) && aborted:
+	case h.Count == 0 || h.Has(record.Control) && p.expired(h) || !h.Has(record.Control) && aborted:
 		return p.emptied(h), nil
 	}
 	return p.filterRecords(h, b, false)
 }
+
+// expired reports whether a batch's tombstones or marker may go.
+func (p *Pass) expired(h *record.Header) bool { return !p.KeepDeletions && p.pastHorizon(h) }
 
 // pastHorizon reports whether consumers have had their time to see a batch's
 // tombstones or marker.
@@ -63,7 +69,7 @@ func (p *Pass) filterRecords(h *record.Header, b record.Batch, setHorizon bool) 
 		header.BaseTimestamp = p.Now + kafka.Timestamp(p.Settings.DeleteRetention.Milliseconds())
 	}
 	p.builder.Start(header)
-	control, expired := h.Has(record.Control), p.pastHorizon(h)
+	control, expired := h.Has(record.Control), p.expired(h)
 	changed, needsHorizon := setHorizon, false
 
 	err := p.keys.each(b, func(r *keyed) bool {

@@ -21,6 +21,17 @@ const (
 	callsPerGate = 16
 )
 
+// gate holds the passes that are free.
+type gate chan *pass
+
+func newGate(passes []pass) gate {
+	g := make(gate, callsPerGate)
+	for i := range callsPerGate {
+		g <- &passes[i]
+	}
+	return g
+}
+
 // ErrFailed is the answer to a call on a disk that has failed.
 var ErrFailed = errors.New("the disk has failed")
 
@@ -28,19 +39,22 @@ var ErrFailed = errors.New("the disk has failed")
 type Disk struct {
 	vfs.FS
 
-	pool    *Pool
-	gates   [gateCount]chan struct{}
-	folders atomic.Uint32
-	failed  chan struct{}
-	fail    sync.Once
+	pool     *Pool
+	gates    [gateCount]gate
+	sideGate gate
+	passes   [(gateCount + 1) * callsPerGate]pass
+	folders  atomic.Uint32
+	failed   chan struct{}
+	fail     sync.Once
 }
 
 // New returns a disk whose open files count against pool.
 func New(fsys vfs.FS, pool *Pool) *Disk {
 	d := &Disk{FS: fsys, pool: pool, failed: make(chan struct{})}
 	for i := range d.gates {
-		d.gates[i] = make(chan struct{}, callsPerGate)
+		d.gates[i] = newGate(d.passes[i*callsPerGate:])
 	}
+	d.sideGate = newGate(d.passes[gateCount*callsPerGate:])
 	return d
 }
 
@@ -51,7 +65,7 @@ func (d *Disk) Fail() { d.fail.Do(func() { close(d.failed) }) }
 type Folder struct {
 	*Disk
 
-	gate chan struct{}
+	gate gate
 	mu   sync.RWMutex // Keeps a file from being opened during a rename.
 	path string
 }
@@ -83,27 +97,31 @@ func (f *Folder) MoveTo(path string) error {
 func (f *Folder) Sync() error { return f.SyncDir(f.Path("")) }
 
 func (f *Folder) open(name string, mode vfs.Mode) (vfs.File, error) {
-	if err := f.enter(); err != nil {
+	held, err := f.enter(access)
+	if err != nil {
 		return nil, err
 	}
-	defer f.leave()
+	defer f.leave(held, access)
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return f.Open(filepath.Join(f.path, name), mode)
+	return f.FS.Open(filepath.Join(f.path, name), mode)
 }
 
-func (f *Folder) enter() error {
+func (f *Folder) enter(kind callKind) (held *pass, err error) {
 	select {
-	case f.gate <- struct{}{}:
-		return nil
+	case held = <-f.gate:
 	default:
+		select {
+		case held = <-f.gate:
+		case <-f.failed:
+			return nil, ErrFailed
+		}
 	}
-	select {
-	case f.gate <- struct{}{}:
-		return nil
-	case <-f.failed:
-		return ErrFailed
-	}
+	held.begin(kind)
+	return held, nil
 }
 
-func (f *Folder) leave() { <-f.gate }
+func (f *Folder) leave(held *pass, kind callKind) {
+	held.end(kind)
+	f.gate <- held
+}

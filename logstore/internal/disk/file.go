@@ -164,11 +164,14 @@ func (f *File) call(changes bool, do func(vfs.File) error) error {
 	return pinned.call(do)
 }
 
-func (p Pinned) call(do func(vfs.File) error) error {
-	if err := p.file.folder.enter(); err != nil {
+func (p Pinned) call(do func(vfs.File) error) error { return p.callAs(access, do) }
+
+func (p Pinned) callAs(kind callKind, do func(vfs.File) error) error {
+	held, err := p.file.folder.enter(kind)
+	if err != nil {
 		return err
 	}
-	defer p.file.folder.leave()
+	defer p.file.folder.leave(held, kind)
 	return do(p.handle)
 }
 
@@ -236,7 +239,11 @@ func (f *File) Sync() error {
 	if !unsynced {
 		return nil
 	}
-	err := f.call(false, vfs.File.Sync)
+	pinned, err := f.Pin()
+	if err == nil {
+		err = pinned.callAs(syncing, vfs.File.Sync)
+		pinned.Release()
+	}
 	if err != nil {
 		f.MarkUnsynced()
 	}
