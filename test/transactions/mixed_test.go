@@ -10,6 +10,7 @@ import (
 
 	"klamm/kafka"
 	"klamm/test/harness"
+	"klamm/test/internal/byhand"
 )
 
 // pair is two brokers that both hold every partition.
@@ -50,7 +51,7 @@ func TestWithJava(t *testing.T) {
 				c.hand(t, kafka.TransactionsTopic, coordinator)
 				c.hand(t, kafka.OffsetsTopic, leader)
 				c.CreateTopic(t, id, nil, []int32{int32(leader.ID), int32(1 - leader.ID)})
-				followTheProtocol(t, id, dial(t, coordinator), dial(t, leader))
+				followTheProtocol(t, id, byhand.Dial(t, coordinator), byhand.Dial(t, leader))
 				require.Equal(t, []string{"committed"}, committedValues(t, c.Cluster, id))
 			})
 		}
@@ -60,87 +61,87 @@ func TestWithJava(t *testing.T) {
 }
 
 func followTheProtocol(t *testing.T, id string, coordinator, leader conn) {
-	tooLong := initRequest(id)
+	tooLong := byhand.InitRequest(id)
 	tooLong.TransactionTimeoutMillis = 900001
-	coordinator.expect(kafka.InvalidTransactionTimeout, tooLong)
-	coordinator.expect(kafka.InvalidRequest, initRequest(""))
-	coordinator.expect(kafka.TransactionalIDNotFound, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}})
-	p := coordinator.start(id)
-	coordinator.expect(kafka.InvalidTxnState, p.end(commit))
-	coordinator.expect(kafka.InvalidProducerIDMapping, producer{id, p.number + 1, p.epoch}.add(0))
+	coordinator.Expect(kafka.InvalidTransactionTimeout, tooLong)
+	coordinator.Expect(kafka.InvalidRequest, byhand.InitRequest(""))
+	coordinator.Expect(kafka.TransactionalIDNotFound, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{id}})
+	p := coordinator.Start(id)
+	coordinator.Expect(kafka.InvalidTxnState, p.End(commit))
+	coordinator.Expect(kafka.InvalidProducerIDMapping, producer{ID: id, Number: p.Number + 1, Epoch: p.Epoch}.Add(0))
 	require.ElementsMatch(t, []kmsg.AddPartitionsToTxnResponseTopicPartition{
 		{Partition: 0, ErrorCode: int16(kafka.OperationNotAttempted)}, {Partition: 7, ErrorCode: int16(kafka.UnknownTopicOrPartition)},
-	}, coordinator.do(p.add(0, 7)).(*kmsg.AddPartitionsToTxnResponse).Topics[0].Partitions)
+	}, coordinator.Do(p.Add(0, 7)).(*kmsg.AddPartitionsToTxnResponse).Topics[0].Partitions)
 
 	// Nothing gets in that the coordinator has not been told of.
-	leader.expect(kafka.TransactionAbortable, p.write(0, 0, "not added"))
-	leader.expect(kafka.InvalidTxnState, at(10, p.write(0, 0, "not added")))
-	leader.expect(kafka.TransactionAbortable, p.commitOffset(1))
-	leader.expect(kafka.InvalidTxnState, at(3, p.commitOffset(1)))
+	leader.Expect(kafka.TransactionAbortable, p.Write(0, 0, "not added"))
+	leader.Expect(kafka.InvalidTxnState, at(10, p.Write(0, 0, "not added")))
+	leader.Expect(kafka.TransactionAbortable, p.CommitOffset(1))
+	leader.Expect(kafka.InvalidTxnState, at(3, p.CommitOffset(1)))
 
-	coordinator.ok(p.add(0))
-	leader.ok(p.write(0, 0, "committed"))
-	coordinator.ok(p.addOffsets())
-	leader.ok(p.commitOffset(2))
-	leader.ok(p.commitOffset(3))
-	leader.expect(kafka.UnstableOffsetCommit, p.fetchOffset())
+	coordinator.OK(p.Add(0))
+	leader.OK(p.Write(0, 0, "committed"))
+	coordinator.OK(p.AddOffsets())
+	leader.OK(p.CommitOffset(2))
+	leader.OK(p.CommitOffset(3))
+	leader.Expect(kafka.UnstableOffsetCommit, p.FetchOffset())
 	inspectOpenTransaction(t, p, coordinator, leader)
-	coordinator.finish(p, commit)
-	coordinator.expect(kafka.InvalidTxnState, p.end(abort))
-	require.EqualValues(t, 3, leader.offsetOf(p))
+	coordinator.Finish(p, commit)
+	coordinator.Expect(kafka.InvalidTxnState, p.End(abort))
+	require.EqualValues(t, 3, leader.OffsetOf(p))
 
 	// What arrives after the marker would never get one of its own.
-	leader.expect(kafka.TransactionAbortable, p.write(0, 1, "late"))
-	leader.expect(kafka.TransactionAbortable, p.commitOffset(4))
+	leader.Expect(kafka.TransactionAbortable, p.Write(0, 1, "late"))
+	leader.Expect(kafka.TransactionAbortable, p.CommitOffset(4))
 
-	coordinator.ok(p.add(0))
-	leader.ok(p.write(0, 1, "left open"))
-	coordinator.ok(p.addOffsets())
-	leader.ok(p.commitOffset(5))
-	successor := coordinator.start(id)
-	require.Equal(t, producer{id, p.number, p.epoch + 2}, successor)
-	require.EqualValues(t, 3, leader.offsetOf(p))
-	leader.expect(kafka.InvalidProducerEpoch, p.write(0, 2, "fenced"))
-	leader.expect(kafka.InvalidProducerEpoch, p.commitOffset(6))
-	coordinator.expect(kafka.ProducerFenced, p.add(0))
-	coordinator.expect(kafka.ProducerFenced, p.end(commit))
-	coordinator.expect(kafka.InvalidProducerEpoch, at(1, p.end(commit)))
+	coordinator.OK(p.Add(0))
+	leader.OK(p.Write(0, 1, "left open"))
+	coordinator.OK(p.AddOffsets())
+	leader.OK(p.CommitOffset(5))
+	successor := coordinator.Start(id)
+	require.Equal(t, producer{ID: id, Number: p.Number, Epoch: p.Epoch + 2}, successor)
+	require.EqualValues(t, 3, leader.OffsetOf(p))
+	leader.Expect(kafka.InvalidProducerEpoch, p.Write(0, 2, "fenced"))
+	leader.Expect(kafka.InvalidProducerEpoch, p.CommitOffset(6))
+	coordinator.Expect(kafka.ProducerFenced, p.Add(0))
+	coordinator.Expect(kafka.ProducerFenced, p.End(commit))
+	coordinator.Expect(kafka.InvalidProducerEpoch, at(1, p.End(commit)))
 
-	bump := initRequest(id)
-	bump.ProducerID, bump.ProducerEpoch = successor.number, successor.epoch
+	bump := byhand.InitRequest(id)
+	bump.ProducerID, bump.ProducerEpoch = successor.Number, successor.Epoch
 	for range 2 {
-		require.Equal(t, successor.epoch+1, coordinator.ok(bump).(*kmsg.InitProducerIDResponse).ProducerEpoch)
+		require.Equal(t, successor.Epoch+1, coordinator.OK(bump).(*kmsg.InitProducerIDResponse).ProducerEpoch)
 	}
-	bump.ProducerEpoch = p.epoch
-	coordinator.expect(kafka.ProducerFenced, bump)
-	coordinator.expect(kafka.InvalidProducerEpoch, at(3, bump))
+	bump.ProducerEpoch = p.Epoch
+	coordinator.Expect(kafka.ProducerFenced, bump)
+	coordinator.Expect(kafka.InvalidProducerEpoch, at(3, bump))
 }
 
 func inspectOpenTransaction(t *testing.T, p producer, coordinator, leader conn) {
-	described := coordinator.describe(p)
+	described := coordinator.Describe(p)
 	require.Equal(t, "Ongoing", described.State)
 	require.EqualValues(t, 60000, described.TimeoutMillis)
 	require.Positive(t, described.StartTimestamp)
 	require.ElementsMatch(t, []kmsg.DescribeTransactionsResponseTransactionStateTopic{
-		{Topic: p.id, Partitions: []int32{0}}, {Topic: kafka.OffsetsTopic, Partitions: []int32{0}},
+		{Topic: p.ID, Partitions: []int32{0}}, {Topic: kafka.OffsetsTopic, Partitions: []int32{0}},
 	}, described.Topics)
 
 	list := &kmsg.ListTransactionsRequest{
-		Version: 1, StateFilters: []string{"Ongoing", "Dead", "Lost"}, ProducerIDFilters: []int64{p.number, -5}, DurationFilterMillis: -1,
+		Version: 1, StateFilters: []string{"Ongoing", "Dead", "Lost"}, ProducerIDFilters: []int64{p.Number, -5}, DurationFilterMillis: -1,
 	}
-	listed := coordinator.ok(list).(*kmsg.ListTransactionsResponse)
+	listed := coordinator.OK(list).(*kmsg.ListTransactionsResponse)
 	require.Equal(t, []string{"Lost"}, listed.UnknownStateFilters)
-	require.Equal(t, []kmsg.ListTransactionsResponseTransactionState{{TransactionalID: p.id, ProducerID: p.number, TransactionState: "Ongoing"}},
+	require.Equal(t, []kmsg.ListTransactionsResponseTransactionState{{TransactionalID: p.ID, ProducerID: p.Number, TransactionState: "Ongoing"}},
 		listed.TransactionStates)
 	list.DurationFilterMillis = 3600000
-	require.Empty(t, coordinator.ok(list).(*kmsg.ListTransactionsResponse).TransactionStates)
+	require.Empty(t, coordinator.OK(list).(*kmsg.ListTransactionsResponse).TransactionStates)
 
-	request := &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: p.id, Partitions: []int32{0}}}}
-	active := leader.ok(request).(*kmsg.DescribeProducersResponse).Topics[0].Partitions[0].ActiveProducers
+	request := &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: p.ID, Partitions: []int32{0}}}}
+	active := leader.OK(request).(*kmsg.DescribeProducersResponse).Topics[0].Partitions[0].ActiveProducers
 	require.Len(t, active, 1)
 	require.Positive(t, active[0].LastTimestamp)
 	require.Equal(t, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
-		ProducerID: p.number, LastTimestamp: active[0].LastTimestamp, CoordinatorEpoch: -1, LastSequence: 0, CurrentTxnStartOffset: 0,
+		ProducerID: p.Number, LastTimestamp: active[0].LastTimestamp, CoordinatorEpoch: -1, LastSequence: 0, CurrentTxnStartOffset: 0,
 	}, active[0])
 }
 
@@ -148,37 +149,37 @@ func inspectOpenTransaction(t *testing.T, p producer, coordinator, leader conn) 
 func passOpenTransaction(t *testing.T, c pair, home, away *harness.Broker) {
 	id := "from-" + string(home.Kind)
 	c.CreateTopic(t, id, nil, []int32{0, 1}, []int32{1, 0})
-	leaders := []conn{dial(t, c.Brokers[0]), dial(t, c.Brokers[1])}
+	leaders := []conn{byhand.Dial(t, c.Brokers[0]), byhand.Dial(t, c.Brokers[1])}
 	moveTo := func(b *harness.Broker) conn {
 		c.hand(t, kafka.TransactionsTopic, b)
 		c.hand(t, kafka.OffsetsTopic, b)
-		return dial(t, b)
+		return byhand.Dial(t, b)
 	}
 
 	coordinator := moveTo(home)
-	p := coordinator.start(id)
-	coordinator.ok(p.add(0))
-	leaders[0].ok(p.write(0, 0, "at home"))
-	coordinator.ok(p.addOffsets())
-	coordinator.ok(p.commitOffset(7))
-	before := coordinator.describe(p)
+	p := coordinator.Start(id)
+	coordinator.OK(p.Add(0))
+	leaders[0].OK(p.Write(0, 0, "at home"))
+	coordinator.OK(p.AddOffsets())
+	coordinator.OK(p.CommitOffset(7))
+	before := coordinator.Describe(p)
 
 	coordinator = moveTo(away)
-	after := coordinator.describe(p)
+	after := coordinator.Describe(p)
 	require.ElementsMatch(t, before.Topics, after.Topics)
 	before.Topics, after.Topics = nil, nil
 	require.Equal(t, before, after)
-	coordinator.expect(kafka.UnstableOffsetCommit, p.fetchOffset())
-	coordinator.ok(p.add(1))
-	leaders[1].ok(p.write(1, 0, "away"))
+	coordinator.Expect(kafka.UnstableOffsetCommit, p.FetchOffset())
+	coordinator.OK(p.Add(1))
+	leaders[1].OK(p.Write(1, 0, "away"))
 
 	coordinator = moveTo(home)
-	coordinator.finish(p, commit)
+	coordinator.Finish(p, commit)
 	require.Equal(t, []string{"at home", "away"}, committedValues(t, c.Cluster, id))
-	require.EqualValues(t, 7, coordinator.offsetOf(p))
+	require.EqualValues(t, 7, coordinator.OffsetOf(p))
 
 	// The records of a finished transaction must load on the other side too.
 	coordinator = moveTo(away)
-	require.Equal(t, "CompleteCommit", coordinator.describe(p).State)
-	require.EqualValues(t, 7, coordinator.offsetOf(p))
+	require.Equal(t, "CompleteCommit", coordinator.Describe(p).State)
+	require.EqualValues(t, 7, coordinator.OffsetOf(p))
 }

@@ -1,4 +1,6 @@
-package transactions_test
+// Package byhand talks to a broker without a client, so that a test decides what
+// is sent, when, and on which connection.
+package byhand
 
 import (
 	"encoding/binary"
@@ -18,26 +20,26 @@ import (
 	"klamm/test/harness"
 )
 
-// conn is one connection, on which a test decides what is sent and when.
-type conn struct {
+// Conn is one connection, on which a test decides what is sent and when.
+type Conn struct {
 	t *testing.T
 	net.Conn
 }
 
-// dial returns once the broker has taken the connection in, so that the next is newer.
-func dial(t *testing.T, b *harness.Broker) conn {
+// Dial returns once the broker has taken the connection in, so that the next is newer.
+func Dial(t *testing.T, b *harness.Broker) Conn {
 	t.Helper()
 	socket, err := net.Dial("tcp", b.Addr)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
 	require.NoError(t, socket.SetDeadline(time.Now().Add(time.Minute)))
-	c := conn{t, socket}
-	c.do(kmsg.NewPtrApiVersionsRequest())
+	c := Conn{t, socket}
+	c.Do(kmsg.NewPtrApiVersionsRequest())
 	return c
 }
 
-// send writes all the requests at once.
-func (c conn) send(requests ...kmsg.Request) {
+// Send writes all the requests at once.
+func (c Conn) Send(requests ...kmsg.Request) {
 	c.t.Helper()
 	var frames []byte
 	for _, request := range requests {
@@ -49,7 +51,8 @@ func (c conn) send(requests ...kmsg.Request) {
 	require.NoError(c.t, err)
 }
 
-func (c conn) receive(request kmsg.Request) kmsg.Response {
+// Receive reads the response to a request.
+func (c Conn) Receive(request kmsg.Request) kmsg.Response {
 	c.t.Helper()
 	var length uint32
 	require.NoError(c.t, binary.Read(c, binary.BigEndian, &length))
@@ -61,10 +64,11 @@ func (c conn) receive(request kmsg.Request) kmsg.Response {
 	return response
 }
 
-func (c conn) do(request kmsg.Request) kmsg.Response {
+// Do sends a request and reads its response.
+func (c Conn) Do(request kmsg.Request) kmsg.Response {
 	c.t.Helper()
-	c.send(request)
-	return c.receive(request)
+	c.Send(request)
+	return c.Receive(request)
 }
 
 // passing are the errors after which a client sends the same again.
@@ -73,34 +77,46 @@ var passing = []kafka.ErrorCode{
 	kafka.NotEnoughReplicas, kafka.NotLeaderOrFollower, kafka.UnknownTopicOrPartition,
 }
 
-// expect sends a request until it has an outcome that lasts, which must be want.
-func (c conn) expect(want kafka.ErrorCode, request kmsg.Request) (response kmsg.Response) {
+// Expect sends a request until it has an outcome that lasts, which must be want.
+func (c Conn) Expect(want kafka.ErrorCode, request kmsg.Request) (response kmsg.Response) {
 	c.t.Helper()
 	name := kmsg.NameForKey(request.Key())
 	harness.Eventually(c.t, "an outcome of "+name, func() error {
-		if response = c.do(request); slices.Contains(passing, outcome(response)) {
-			return outcome(response)
+		if response = c.Do(request); slices.Contains(passing, Outcome(response)) {
+			return Outcome(response)
 		}
 		return nil
 	})
-	require.Equal(c.t, want.Error(), outcome(response).Error(), "%s v%d", name, request.GetVersion())
+	require.Equal(c.t, want.Error(), Outcome(response).Error(), "%s v%d", name, request.GetVersion())
 	return response
 }
 
-func (c conn) ok(request kmsg.Request) kmsg.Response {
+// OK is Expect for success.
+func (c Conn) OK(request kmsg.Request) kmsg.Response {
 	c.t.Helper()
-	return c.expect(kafka.NoError, request)
+	return c.Expect(kafka.NoError, request)
 }
 
-func (c conn) expectHangUp(request kmsg.Request) {
+// ExpectHangUp sends a request at which the broker must close the connection.
+func (c Conn) ExpectHangUp(request kmsg.Request) {
 	c.t.Helper()
-	c.send(request)
+	require.True(c.t, c.HangsUpAt(request))
+}
+
+// HangsUpAt sends the connection's last request, and reports whether the broker
+// closed it in place of answering.
+func (c Conn) HangsUpAt(request kmsg.Request) bool {
+	c.t.Helper()
+	c.Send(request)
 	_, err := c.Read(make([]byte, 1))
-	require.ErrorIs(c.t, err, io.EOF)
+	if err != nil {
+		require.ErrorIs(c.t, err, io.EOF)
+	}
+	return err != nil
 }
 
-// outcome is the error code of a response about one thing.
-func outcome(response kmsg.Response) kafka.ErrorCode {
+// Outcome is the error code of a response about one thing.
+func Outcome(response kmsg.Response) kafka.ErrorCode {
 	switch r := response.(type) {
 	case *kmsg.InitProducerIDResponse:
 		return kafka.ErrorCode(r.ErrorCode)
@@ -132,87 +148,90 @@ func outcome(response kmsg.Response) kafka.ErrorCode {
 	}
 }
 
-// producer makes the requests of a transactional producer. Its id is also the
+// Producer makes the requests of a transactional producer. Its id is also the
 // name of its topic and of its group.
-type producer struct {
-	id     string
-	number int64
-	epoch  int16
+type Producer struct {
+	ID     string
+	Number int64
+	Epoch  int16
 }
 
-func initRequest(id string) *kmsg.InitProducerIDRequest {
+// InitRequest asks for a producer id.
+func InitRequest(id string) *kmsg.InitProducerIDRequest {
 	return &kmsg.InitProducerIDRequest{Version: 4, TransactionalID: &id, TransactionTimeoutMillis: 60000, ProducerID: -1, ProducerEpoch: -1}
 }
 
-func (c conn) start(id string) producer {
+// Start gets a producer id for a transactional id.
+func (c Conn) Start(id string) Producer {
 	c.t.Helper()
-	granted := c.ok(initRequest(id)).(*kmsg.InitProducerIDResponse)
-	return producer{id, granted.ProducerID, granted.ProducerEpoch}
+	granted := c.OK(InitRequest(id)).(*kmsg.InitProducerIDResponse)
+	return Producer{id, granted.ProducerID, granted.ProducerEpoch}
 }
 
-func (p producer) add(partitions ...int32) kmsg.Request {
+// Add adds partitions of its topic to the transaction.
+func (p Producer) Add(partitions ...int32) kmsg.Request {
 	return &kmsg.AddPartitionsToTxnRequest{
-		Version: 3, TransactionalID: p.id, ProducerID: p.number, ProducerEpoch: p.epoch,
-		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: p.id, Partitions: partitions}},
+		Version: 3, TransactionalID: p.ID, ProducerID: p.Number, ProducerEpoch: p.Epoch,
+		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: p.ID, Partitions: partitions}},
 	}
 }
 
-func (p producer) write(partition, sequence int32, value string) kmsg.Request {
-	batch := recordtest.Batch{Records: []recordtest.Record{{Value: value}}, Edit: func(b *kmsg.RecordBatch) {
+// Write makes a batch of one record, which has value as its key too.
+func (p Producer) Write(partition, sequence int32, value string) kmsg.Request {
+	batch := recordtest.Batch{Records: []recordtest.Record{{Key: value, Value: value}}, Edit: func(b *kmsg.RecordBatch) {
 		const transactional = 0x10
 		b.Attributes |= transactional
-		b.ProducerID, b.ProducerEpoch, b.FirstSequence = p.number, p.epoch, sequence
+		b.ProducerID, b.ProducerEpoch, b.FirstSequence = p.Number, p.Epoch, sequence
 		b.FirstTimestamp, b.MaxTimestamp = time.Now().UnixMilli(), time.Now().UnixMilli()
 	}}
-	return &kmsg.ProduceRequest{Version: 11, TransactionID: &p.id, Acks: -1, TimeoutMillis: 30000, Topics: []kmsg.ProduceRequestTopic{{
-		Topic: p.id, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch.Bytes()}},
+	return &kmsg.ProduceRequest{Version: 11, TransactionID: &p.ID, Acks: -1, TimeoutMillis: 30000, Topics: []kmsg.ProduceRequestTopic{{
+		Topic: p.ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch.Bytes()}},
 	}}}
 }
 
-func (p producer) addOffsets() kmsg.Request {
-	return &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: p.id, ProducerID: p.number, ProducerEpoch: p.epoch, Group: p.id}
+// AddOffsets adds its group to the transaction.
+func (p Producer) AddOffsets() kmsg.Request {
+	return &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: p.ID, ProducerID: p.Number, ProducerEpoch: p.Epoch, Group: p.ID}
 }
 
-func (p producer) commitOffset(offset int64) kmsg.Request {
+// CommitOffset commits an offset of partition 0 within the transaction.
+func (p Producer) CommitOffset(offset int64) kmsg.Request {
 	return &kmsg.TxnOffsetCommitRequest{
-		Version: 4, TransactionalID: p.id, Group: p.id, ProducerID: p.number, ProducerEpoch: p.epoch, Generation: -1,
+		Version: 4, TransactionalID: p.ID, Group: p.ID, ProducerID: p.Number, ProducerEpoch: p.Epoch, Generation: -1,
 		Topics: []kmsg.TxnOffsetCommitRequestTopic{{
-			Topic: p.id, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1}},
+			Topic: p.ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1}},
 		}},
 	}
 }
 
-func (p producer) fetchOffset() kmsg.Request {
+// FetchOffset asks for that offset, once it is stable.
+func (p Producer) FetchOffset() kmsg.Request {
 	return &kmsg.OffsetFetchRequest{
-		Version: 7, Group: p.id, RequireStable: true, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: p.id, Partitions: []int32{0}}},
+		Version: 7, Group: p.ID, RequireStable: true, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: p.ID, Partitions: []int32{0}}},
 	}
 }
 
-func (c conn) offsetOf(p producer) int64 {
+// OffsetOf returns the offset that the producer's group has committed.
+func (c Conn) OffsetOf(p Producer) int64 {
 	c.t.Helper()
-	return c.ok(p.fetchOffset()).(*kmsg.OffsetFetchResponse).Topics[0].Partitions[0].Offset
+	return c.OK(p.FetchOffset()).(*kmsg.OffsetFetchResponse).Topics[0].Partitions[0].Offset
 }
 
-const commit, abort = true, false
-
-func (p producer) end(outcome bool) kmsg.Request {
-	return &kmsg.EndTxnRequest{Version: 3, TransactionalID: p.id, ProducerID: p.number, ProducerEpoch: p.epoch, Commit: outcome}
+// End commits or aborts.
+func (p Producer) End(outcome bool) kmsg.Request {
+	return &kmsg.EndTxnRequest{Version: 3, TransactionalID: p.ID, ProducerID: p.Number, ProducerEpoch: p.Epoch, Commit: outcome}
 }
 
-// finish ends the transaction, and waits for its markers: only then is the
+// Finish ends the transaction, and waits for its markers: only then is the
 // request's repetition answered.
-func (c conn) finish(p producer, outcome bool) {
+func (c Conn) Finish(p Producer, outcome bool) {
 	c.t.Helper()
-	c.ok(p.end(outcome))
-	c.ok(p.end(outcome))
+	c.OK(p.End(outcome))
+	c.OK(p.End(outcome))
 }
 
-func (c conn) describe(p producer) kmsg.DescribeTransactionsResponseTransactionState {
+// Describe returns the state of the transaction.
+func (c Conn) Describe(p Producer) kmsg.DescribeTransactionsResponseTransactionState {
 	c.t.Helper()
-	return c.ok(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.id}}).(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
-}
-
-func at(version int16, request kmsg.Request) kmsg.Request {
-	request.SetVersion(version)
-	return request
+	return c.OK(&kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{p.ID}}).(*kmsg.DescribeTransactionsResponse).TransactionStates[0]
 }
