@@ -144,12 +144,17 @@ func lookAtPartitions(store *zkstore.Store, facts *preflight.Facts) (damaged []*
 		}
 	}
 	states, badStates, statesErr := store.PartitionStates(ids)
-	if err := cmp.Or(namesErr, doomedErr, topicsErr, configsErr, statesErr); err != nil {
+	tiered, tieredErr := store.TieredTopics()
+	facts.WithoutTiering, err = store.BrokersWithoutTiering()
+	if err := cmp.Or(namesErr, doomedErr, topicsErr, configsErr, statesErr, tieredErr, err); err != nil {
 		return nil, fmt.Errorf("reading the topics: %w", err)
 	}
 
 	facts.Topics = overrides
 	for _, topic := range topics {
+		if slices.Contains(tiered, topic.ID) {
+			facts.TieredByKlamm = append(facts.TieredByKlamm, topic.Name)
+		}
 		inForce, _ := facts.Settings.StoredTopic(overrides[topic.Name])
 		for partition, assignment := range topic.Partitions {
 			p := health.Partition{

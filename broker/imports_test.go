@@ -19,6 +19,7 @@ var forbidden = map[string][]string{
 	"klamm/broker":     {"klamm/cmd", "klamm/internal/tools"},
 	"klamm/broker/internal/replica": {
 		"klamm/broker/internal/coordinator", "klamm/broker/internal/group", "klamm/broker/internal/txn", "klamm/zkstore",
+		"klamm/broker/internal/tier",
 	},
 }
 

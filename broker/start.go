@@ -16,6 +16,7 @@ import (
 	"klamm/broker/internal/member"
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/node"
+	"klamm/broker/internal/tier/objects"
 	"klamm/internal/vfs"
 	"klamm/internal/wakeup"
 	"klamm/kafka"
@@ -27,6 +28,10 @@ import (
 // come before anything is written to the disks. Nothing listens until the logs
 // are loaded, so that clients are refused at once and go to another broker.
 func (b *broker) start(ctx context.Context) (err error) {
+	objectStore, err := objects.Open(&b.options.Config.Tiering)
+	if err != nil {
+		return err
+	}
 	dirs, err := logstore.Lock(vfs.OS{}, b.options.Config.LogDirs)
 	if err != nil {
 		return err
@@ -49,6 +54,8 @@ func (b *broker) start(ctx context.Context) (err error) {
 		Now: time.Now, Random: rand.Reader,
 		RecoveryThreads: max(runtime.GOMAXPROCS(0), int(b.options.Config.RecoveryThreadsPerDir)*len(b.options.Config.LogDirs)),
 		DriveFetcher:    b.driveFetcher,
+		Objects:         objectStore,
+		Spawn:           func(work func(context.Context)) { b.loops.Go(func() { work(b.life) }) },
 		DriveCourier:    b.driveCourier,
 	})
 	if err != nil {

@@ -95,6 +95,7 @@ type Broker struct {
 	Authorization Authorization
 	Quotas        Quotas
 	HTTP          HTTP
+	Tiering       Tiering
 
 	// DefaultTopic is in force for a topic without overrides.
 	DefaultTopic *Topic
@@ -143,7 +144,7 @@ func build(l layers) (*Broker, []problem) {
 	return b, slices.Concat(
 		b.readIdentity(), b.readProtocol(), b.readListeners(), b.readNetwork(), b.readCluster(), b.readStorage(), b.readGroups(),
 		b.readSecurity(), b.readTransactions(), b.readAuthorization(), b.readQuotas(), b.readHTTP(),
-		b.readZooKeeperSecurity(), b.readTopicDefaults())
+		b.readZooKeeperSecurity(), b.readTiering(), b.readTopicDefaults())
 }
 
 func (b *Broker) readIdentity() (problems []problem) {

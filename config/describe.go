@@ -74,8 +74,9 @@ func (b *Broker) DescribeTopic(overrides map[string]string) []Entry {
 			synonyms = append(synonyms, b.synonyms(brokerTable[s.brokerName])...)
 		}
 		entry := s.describe(vs[name], synonyms)
-		entry.ReadOnly = false
-		entries = append(entries, entry)
+		if entry.ReadOnly = false; !s.unlisted || entry.Source != FromDefault {
+			entries = append(entries, entry)
+		}
 	}
 	return entries
 }

@@ -126,7 +126,7 @@ func TestRefusals(t *testing.T) {
 		"authorizer.class.name=Acl":                           "cannot load another",
 		"process.roles=broker":                                "only with ZooKeeper",
 		"zookeeper.metadata.migration.enable=TRUE":            "only with ZooKeeper",
-		"remote.log.storage.system.enable=true":               "no tiered storage",
+		"remote.log.storage.system.enable=true":               "it needs klamm.remote.storage.url",
 		"create.topic.policy.class.name=Mine":                 "cannot load Java classes",
 		`listeners="PLAINTEXT://:9092"`:                       "quotes count as part of a value",
 		"listeners=localhost:9092":                            "NAME://host:port",
@@ -167,6 +167,8 @@ func TestEveryHonouredSettingChangesAField(t *testing.T) {
 		"listeners": {"PLAINTEXT://:1"}, "advertised.listeners": {"PLAINTEXT://h:1"}, "security.inter.broker.protocol": {"SSL"},
 		"listener.security.protocol.map": {"PLAINTEXT:SSL"}, "replica.selector.class": {rackAwareSelector},
 		"inter.broker.protocol.version": {"2.8"},
+
+		storeSetting: {"file:///store"}, "klamm.remote.storage.s3.endpoint": {"http://127.0.0.1:1"}, "klamm.remote.storage.cache.bytes": {"7777777"},
 
 		"authorizer.class.name": {aclAuthorizer},
 		"ssl.keystore.type":     {"PEM"}, "ssl.truststore.type": {"PEM"}, clientAuthSetting: {"required"},

@@ -60,7 +60,7 @@ type section struct {
 var honouredSections = []section{
 	identitySettings, networkSettings, controllerSettings, replicationSettings, storageSettings, groupSettings,
 	transactionSettings, zooKeeperSecuritySettings, tlsSettings, saslSettings, secretSettings,
-	authorizationSettings, quotaSettings, httpSettings, fallbackSettings,
+	authorizationSettings, quotaSettings, httpSettings, tieringSettings, fallbackSettings,
 }
 
 // table finds settings by name.

@@ -25,6 +25,8 @@ type Topic struct {
 	Retention      time.Duration
 	RetentionBytes int64 // Negative for no limit.
 
+	Tiering TopicTiering
+
 	MinCleanableDirtyRatio float64
 	DeleteRetention        time.Duration
 	MinCompactionLag       time.Duration
@@ -82,7 +84,7 @@ func (b *Broker) StoredTopic(overrides map[string]string) (*Topic, []Warning) {
 	valid, skipped := parseTopicOverrides(overrides)
 	vs := b.topicValues(valid)
 	// Both lags stay in force: dropping either could compact what must be kept.
-	for _, p := range checkCompactionLags(vs, "min.compaction.lag.ms", "max.compaction.lag.ms") {
+	for _, p := range append(checkCompactionLags(vs, "min.compaction.lag.ms", "max.compaction.lag.ms"), b.checkTiering(vs)...) {
 		skipped = append(skipped, Warning{Setting: p.setting, Message: p.cause})
 	}
 	return newTopic(vs), skipped
@@ -211,6 +213,9 @@ func newTopic(vs values) *Topic {
 
 		MinInsyncReplicas:     get("min.insync.replicas").int32(),
 		UncleanLeaderElection: get("unclean.leader.election.enable").boolean(),
+	}
+	if t.Tiering = newTopicTiering(vs); t.Tiering.Enabled {
+		t.Compact = false // It is refused, but may come in as a new default.
 	}
 	t.LeaderThrottledReplicas, _ = parseThrottledReplicas(get("leader.replication.throttled.replicas"))
 	t.FollowerThrottledReplicas, _ = parseThrottledReplicas(get("follower.replication.throttled.replicas"))

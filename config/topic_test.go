@@ -31,6 +31,7 @@ func TestOverridesLieOnTheBrokersDefaults(t *testing.T) {
 	require.NoError(t, err)
 	want := *b.DefaultTopic
 	want.Compact, want.SegmentBytes, want.Retention, want.TimestampBeforeMax = true, 2000, Forever, 9*time.Millisecond
+	want.Tiering.LocalRetention = Forever
 	require.Equal(t, &want, got)
 	require.EqualValues(t, 2, got.MinInsyncReplicas)
 	require.Equal(t, 5*time.Millisecond, got.TimestampAfterMax)
@@ -52,7 +53,7 @@ func TestBadOverridesAreRefused(t *testing.T) {
 		"retension.ms=1":                                  "did you mean retention.ms?",
 		"log.retention.hours=1":                           "did you mean retention.ms?",
 		"compression.gzip.level=0":                        "from 1 to 9, or -1",
-		"remote.storage.enable=true":                      "no tiered storage",
+		"remote.storage.enable=true":                      "tiered storage is off",
 		"leader.replication.throttled.replicas=*,0:1":     "partition:broker",
 		"min.compaction.lag.ms=2 max.compaction.lag.ms=1": "cannot be above max.compaction.lag.ms",
 	} {

@@ -113,6 +113,7 @@ const (
 	FetchSessionTopicIDError           ErrorCode = 106
 	IneligibleReplica                  ErrorCode = 107
 	NewLeaderElected                   ErrorCode = 108
+	OffsetMovedToTieredStorage         ErrorCode = 109
 	MismatchedEndpointType             ErrorCode = 114
 	UnsupportedEndpointType            ErrorCode = 115
 	TransactionAbortable               ErrorCode = 120

@@ -44,7 +44,8 @@ type Log struct {
 	// go of mu can tell that it must start again.
 	revision int
 
-	start, highWatermark, end kafka.Offset
+	start, highWatermark, end kafka.Offset // start is that of the local part.
+	remote                    *Remote      // Nil until SetRemote.
 
 	tail      tail
 	epochs    epoch.History
@@ -110,7 +111,7 @@ func (l *Log) Offsets() Offsets {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return Offsets{
-		Start: l.start, LocalStart: max(l.start, l.segments[0].Base),
+		Start: l.first(), LocalStart: max(l.start, l.segments[0].Base),
 		LastStable: l.lastStable(), HighWatermark: l.highWatermark, End: l.end,
 	}
 }
@@ -142,15 +143,16 @@ func (l *Log) AdvanceStart(offset kafka.Offset) error {
 		return kafka.Errorf(kafka.OffsetOutOfRange, "%v cannot start at offset %d, above its high watermark %d",
 			l.partition, offset, l.highWatermark)
 	}
+	if l.remote != nil {
+		l.remote.Start = max(l.remote.Start, offset)
+	}
 	l.advanceStart(offset)
 	return nil
 }
 
 func (l *Log) advanceStart(offset kafka.Offset) {
-	if offset > l.start {
-		l.start = offset
-		l.epochs.DropBefore(offset)
-	}
+	l.start = max(l.start, offset)
+	l.trimEpochs()
 }
 
 // BeginEpoch notes that a new leader's epoch starts at the end of the log. That

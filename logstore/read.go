@@ -3,8 +3,11 @@ package logstore
 import (
 	"errors"
 	"io"
+	"iter"
 	"syscall"
 
+	"klamm/internal/logfile"
+	"klamm/internal/rawconn"
 	"klamm/kafka"
 	"klamm/logstore/internal/disk"
 	"klamm/logstore/internal/segment"
@@ -42,9 +45,12 @@ func (l *Log) Read(from kafka.Offset, upTo Limit, maxBytes int, wholeFirstBatch 
 		if err := l.usable(); err != nil {
 			return Range{}, err
 		}
+		if from < l.start && from >= l.first() {
+			return Range{}, ErrRemote
+		}
 		if from < l.start || from > l.end {
 			return Range{}, kafka.Errorf(kafka.OffsetOutOfRange,
-				"offset %d is outside %v, which runs from %d to %d", from, l.partition, l.start, l.end)
+				"offset %d is outside %v, which runs from %d to %d", from, l.partition, l.first(), l.end)
 		}
 		bounds := segment.Bounds{From: from, Limit: l.limit(upTo), MaxBytes: maxBytes, WholeFirstBatch: wholeFirstBatch}
 		if from >= bounds.Limit {
@@ -101,17 +107,22 @@ type AbortedTransaction struct {
 
 // abortedWithin returns the aborted transactions that overlap [from, to).
 func (l *Log) abortedWithin(from, to kafka.Offset) (aborted []AbortedTransaction) {
-	for _, s := range l.segments[l.segmentAt(from):] {
-		for _, abort := range s.AbortsFrom(from) {
-			if abort.First < to {
-				aborted = append(aborted, AbortedTransaction{abort.ProducerID, abort.First})
-			}
-			if abort.LastStable >= to {
-				return aborted
+	for abort := range l.abortsWithin(from, to) {
+		aborted = append(aborted, AbortedTransaction{abort.ProducerID, abort.First})
+	}
+	return aborted
+}
+
+func (l *Log) abortsWithin(from, to kafka.Offset) iter.Seq[logfile.Abort] {
+	return func(yield func(logfile.Abort) bool) {
+		for _, s := range l.segments[l.segmentAt(from):] {
+			for _, abort := range s.AbortsFrom(from) {
+				if abort.First < to && !yield(abort) || abort.LastStable >= to {
+					return
+				}
 			}
 		}
 	}
-	return aborted
 }
 
 // Range is a run of whole batches in a file. The zero value is empty. A Range
@@ -124,6 +135,12 @@ type Range struct {
 	size     int
 	more     bool
 	aborted  []AbortedTransaction
+	memory   *[]byte // If set, the batches are here and in no file.
+}
+
+// RangeOf returns a Range of batches in memory, which must never change.
+func RangeOf(batches []byte, aborted []AbortedTransaction, more bool) Range {
+	return Range{memory: &batches, size: len(batches), aborted: aborted, more: more}
 }
 
 // Len returns the number of bytes.
@@ -148,6 +165,10 @@ func (r Range) ReadPart(dst []byte, skip int) error {
 	if r.size == 0 {
 		return nil
 	}
+	if r.memory != nil {
+		copy(dst, (*r.memory)[skip:])
+		return nil
+	}
 	err := r.file.Read(dst[:min(len(dst), r.size-skip)], r.position+int64(skip))
 	if errors.Is(err, io.EOF) {
 		return errTruncated
@@ -160,6 +181,9 @@ func (r Range) ReadPart(dst []byte, skip int) error {
 func (r Range) SendTo(conn syscall.RawConn) error {
 	if r.size == 0 {
 		return nil
+	}
+	if r.memory != nil {
+		return new(rawconn.Sender).Send(conn, *r.memory, 0)
 	}
 	switch err := r.file.Send(conn, r.position, r.size); {
 	case errors.Is(err, io.EOF):

@@ -286,7 +286,7 @@ func (r *recovery) settle(start kafka.Offset) error {
 	}
 	slices.Sort(r.snapshots)
 	r.epochs.DropFrom(r.end + 1)
-	r.epochs.DropBefore(r.start)
+	r.trimEpochs()
 	r.setHighWatermark(r.highWatermark)
 	r.folderUnsynced = r.trusted == 0 && !r.dir.stoppedCleanly
 	if r.recoveryPoint < r.end {

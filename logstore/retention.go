@@ -17,10 +17,16 @@ func (l *Log) applyRetention(now time.Time) error {
 	defer l.work.Unlock()
 	l.mu.Lock()
 	err, views := l.writable(), viewsOf(l.segments)
-	rules := retention{l.Settings(), kafka.TimestampOf(now), l.start, l.highWatermark, l.end, l.size()}
+	rules := retention{l.Settings(), kafka.TimestampOf(now), l.start, l.highWatermark, l.end, l.size(), l.tiered(), 0}
+	if l.remote != nil {
+		rules.confirmed = l.remote.Confirmed
+	}
 	waits := l.cleaning && !l.dir.full.Load()
 	l.mu.Unlock()
 	if err != nil || waits {
+		return err
+	}
+	if err := l.rollForUpload(views[len(views)-1], now); err != nil {
 		return err
 	}
 	count, err := rules.expired(views)
@@ -80,6 +86,10 @@ type retention struct {
 	now                       kafka.Timestamp
 	start, highWatermark, end kafka.Offset
 	size                      int64
+	// While a log is tiered its owner applies the topic's retention, by moving
+	// the start. Here go only segments that are confirmed to be elsewhere.
+	tiered    bool
+	confirmed kafka.Offset
 }
 
 // expired counts the segments at the front that may go. Only whole segments do,
@@ -102,16 +112,20 @@ func (r retention) expired(views []segment.View) (int, error) {
 }
 
 func (r retention) expires(view segment.View, next kafka.Offset) (bool, error) {
+	age, bytes, tiering := r.settings.Retention, r.settings.RetentionBytes, &r.settings.Tiering
+	if r.tiered {
+		age, bytes = tiering.LocalRetention, tiering.LocalRetentionBytes
+	}
 	switch {
 	case next <= r.start:
 		return true, nil
-	case !r.settings.Delete:
+	case !r.settings.Delete, r.tiered && (next > r.confirmed || !tiering.Enabled || tiering.Restore):
 		return false, nil
-	case r.settings.RetentionBytes >= 0 && r.size-view.Size >= r.settings.RetentionBytes:
+	case bytes >= 0 && r.size-view.Size >= bytes:
 		return true, nil
-	case r.settings.Retention == config.Forever:
+	case age == config.Forever:
 		return false, nil
 	}
 	date, err := view.Date()
-	return err == nil && olderThan(r.settings.Retention, date, r.now), err
+	return err == nil && olderThan(age, date, r.now), err
 }

@@ -7,6 +7,7 @@ import (
 
 	"klamm/internal/logfile"
 	"klamm/kafka"
+	"klamm/logstore/internal/epoch"
 	"klamm/logstore/internal/producer"
 	"klamm/logstore/internal/segment"
 )
@@ -44,6 +45,7 @@ type shortening struct {
 	keep      int             // How many segments stay.
 	cut       *segment.Cut    // Where the last of them ends, unless it stays whole.
 	producers *producer.State // Nil if they stay as they are.
+	epochs    *epoch.History  // Nil unless they are replaced.
 	forgets   bool            // What went before is no longer this log's history.
 }
 
@@ -151,6 +153,10 @@ func (l *Log) applyShortening(plan shortening, dispose func(*segment.Segment) er
 	l.epochs.DropFrom(plan.end)
 	if plan.keep == 0 {
 		l.start = plan.end
+	}
+	if plan.epochs != nil {
+		l.epochs = *plan.epochs
+	} else if plan.keep == 0 && (plan.forgets || !l.tiered()) {
 		l.epochs.DropFrom(0)
 	}
 	if plan.producers != nil {

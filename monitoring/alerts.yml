@@ -101,6 +101,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps tombstones for a replica that is out of sync. Bring it back, or reassign its partitions."
 
+      - alert: KlammTieringStalled
+        expr: klamm_tier_failing_partitions + klamm_tier_paused > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Segments are not reaching the object store from {{ $labels.instance }}, so its disks grow. Its log has the cause."
+
       - alert: KlammTransactionStuck
         expr: klamm_oldest_open_transaction_seconds > 1200
         labels: {severity: warning}

@@ -42,6 +42,8 @@ var contract = map[string]func(*testing.T, connector){
 	"concurrent config updates":  testConcurrentConfigUpdates,
 	"notices":                    testNotices,
 	"admin requests":             testAdminRequests,
+	"tier pointers":              testTierPointers,
+	"tiering announcements":      testTieringAnnouncements,
 	"bad nodes are skipped":      testBadNodesAreSkipped,
 	"lost replies":               func(t *testing.T, c connector) { testLostWrites(t, c, func(c client) { c.loseReply() }) },
 	"lost requests":              func(t *testing.T, c connector) { testLostWrites(t, c, func(c client) { c.loseRequest() }) },

@@ -30,6 +30,7 @@ type devCluster struct {
 	dir       string
 	port      uint16
 	zooKeeper string
+	tiered    bool
 	overrides []string
 }
 
@@ -52,6 +53,7 @@ saved beside their logs, so topics and records are there again after a restart.`
 	flags.StringVar(&cluster.dir, "dir", "klamm-data", "where to keep the data")
 	flags.Uint16Var(&cluster.port, "port", 9092, "the first broker's port, and the others take the next; 0 for any free ones")
 	flags.StringVar(&cluster.zooKeeper, "zookeeper", "", "use the ensemble at `host:port/chroot`")
+	flags.BoolVar(&cluster.tiered, "tiered", false, "offer tiered storage, with a directory beside the logs as the object store")
 	flags.StringArrayVar(&cluster.overrides, "override", nil, overrideHelp)
 	return command
 }
@@ -141,6 +143,11 @@ func (c devCluster) runBroker(ctx context.Context, id kafka.BrokerID, home strin
 	if c.zooKeeper != "" {
 		settings["zookeeper.connect"] = c.zooKeeper
 	}
+	if c.tiered {
+		if err := offerTiering(settings, filepath.Join(home, "objects")); err != nil {
+			return err
+		}
+	}
 	for _, override := range c.overrides {
 		key, value, ok := strings.Cut(override, "=")
 		if !ok {
@@ -160,4 +167,16 @@ func (c devCluster) runBroker(ctx context.Context, id kafka.BrokerID, home strin
 	}
 	options.Log = log
 	return errors.Join(broker.Run(ctx, options), log.Close())
+}
+
+// offerTiering also shortens the intervals, so that segments can be watched as they move.
+func offerTiering(settings map[string]string, dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	settings["remote.log.storage.system.enable"] = "true"
+	settings["klamm.remote.storage.url"] = (&url.URL{Scheme: "file", Path: dir}).String()
+	settings["remote.log.manager.task.interval.ms"], settings["log.retention.check.interval.ms"] = "1000", "1000"
+	return os.MkdirAll(dir, 0o750)
 }

@@ -21,6 +21,10 @@ type Facts struct {
 	Topics map[string]map[string]string
 	// Peers are the brokers that answered. The one to be swapped is among them.
 	Peers []Peer
+	// TieredByKlamm are the topics that have pointers to an object store.
+	TieredByKlamm []string
+	// WithoutTiering are the ids of the live brokers that could not follow those.
+	WithoutTiering []string
 }
 
 // Peer is what a broker says of itself.
@@ -34,7 +38,7 @@ type Peer struct {
 
 // Judge lists what stands in the way of a swap.
 func (f Facts) Judge() []Finding {
-	return slices.Concat(f.protocols(), f.topicSettings(), f.availability())
+	return slices.Concat(f.protocols(), f.topicSettings(), f.tiering(), f.availability())
 }
 
 func (f Facts) protocols() (findings []Finding) {

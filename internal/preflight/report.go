@@ -34,11 +34,13 @@ const (
 	Stopped         Kind = "stopped"
 	WouldFallShort  Kind = "would-fall-below-min-isr"
 	NoOtherReplica  Kind = "no-other-replica"
+	TieredByKafka   Kind = "tiered-by-kafka"
+	TieredByKlamm   Kind = "tiered-by-klamm"
 )
 
 // Acceptable are the kinds that an operator may choose to live with. They cost
 // availability or a feature, and never data.
-var Acceptable = []Kind{NoOtherReplica, WouldFallShort, PlugIn, SettingLost, ProtocolRaised}
+var Acceptable = []Kind{NoOtherReplica, WouldFallShort, PlugIn, SettingLost, ProtocolRaised, TieredByKlamm}
 
 // Finding is one thing that an operator should know before a swap.
 type Finding struct {

@@ -172,3 +172,13 @@ func field(b []byte, at int) (value []byte, next int) {
 	next = at + int(length)
 	return b[at:next], next
 }
+
+// FindTime returns the batch's first record, from an offset on, whose time is at least t.
+func (b Batch) FindTime(t kafka.Timestamp, from kafka.Offset) (offset kafka.Offset, at kafka.Timestamp, ok bool, err error) {
+	var r Reader
+	for r.Open(b); !ok && r.Next(); {
+		offset, at, ok = r.Offset, r.Timestamp, r.Timestamp >= t && r.Offset >= from
+	}
+	err = r.Close()
+	return offset, at, ok && err == nil, err
+}

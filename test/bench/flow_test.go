@@ -50,9 +50,11 @@ func measureWrites(b *testing.B, rf string, sides []*side, goals flowGoals) {
 	measureJavaClients(b, rf, sides)
 }
 
-func writing(batch record.Batch) work {
+func writing(batch record.Batch) work { return writingTo(nil, batch) }
+
+func writingTo(settings map[string]string, batch record.Batch) work {
 	return func(b *testing.B, s *side, length time.Duration) sample {
-		t := s.newTopic(b, partitions, nil)
+		t := s.newTopic(b, partitions, settings)
 		defer t.remove(b)
 		// Followers can take a fetch's wait to start on a new topic.
 		first := t.write(b, batch, never, 4*partitions*int64(len(batch)+100))

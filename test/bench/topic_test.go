@@ -46,8 +46,12 @@ func (t topic) leader(partition int32) *harness.Broker {
 func (t topic) remove(b *testing.B) {
 	_, err := t.Admin(b).DeleteTopic(harness.Context(b), t.name)
 	require.NoError(b, err)
+	t.awaitGoneFrom(b, t.Brokers...)
+}
+
+func (t topic) awaitGoneFrom(b *testing.B, brokers ...*harness.Broker) {
 	harness.Eventually(b, "the topic's files go", func() error {
-		for _, broker := range t.Brokers {
+		for _, broker := range brokers {
 			if left, _ := filepath.Glob(filepath.Join(broker.Dir, t.name+"-*")); len(left) > 0 {
 				return fmt.Errorf("%s is left", left[0])
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 
+	"klamm/config"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -40,15 +41,24 @@ func asUnknownTopic(topic string, err error) error {
 
 // AlterTopicConfig changes a topic's overrides.
 func (a *Admin) AlterTopicConfig(ctx context.Context, topic string, edit Edit, validateOnly bool) error {
-	check := func(overrides map[string]string) error {
-		_, err := a.Settings.Broker().Topic(overrides)
-		return err
-	}
 	return a.do(ctx, func(store *zkstore.Store) error {
 		if err := a.checkExists(store, topic); err != nil {
 			return err
 		}
-		return asUnknownTopic(topic, a.alter(store, zkstore.TopicEntity(topic), edit, check, validateOnly))
+		broker := a.Settings.Broker()
+		var before *config.Topic
+		noting := func(stored map[string]string) (map[string]string, error) {
+			before, _ = broker.StoredTopic(stored)
+			return edit(stored)
+		}
+		check := func(overrides map[string]string) error {
+			after, err := broker.Topic(overrides)
+			if err != nil {
+				return err
+			}
+			return checkTiering(store, topic, before.Tiering, after.Tiering)
+		}
+		return asUnknownTopic(topic, a.alter(store, zkstore.TopicEntity(topic), noting, check, validateOnly))
 	})
 }
 

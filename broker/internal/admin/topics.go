@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"klamm/config"
 	"klamm/controller"
 	"klamm/kafka"
 	"klamm/zkstore"
@@ -43,7 +44,8 @@ func (a *Admin) topics(store *zkstore.Store, validateOnly bool) controller.Admin
 // CreateTopic writes a topic's znodes. The controller does the rest.
 func (a *Admin) CreateTopic(ctx context.Context, topic NewTopic, validateOnly bool) (CreatedTopic, error) {
 	broker := a.Settings.Broker()
-	if _, err := broker.Topic(topic.Configs); err != nil {
+	settings, err := broker.Topic(topic.Configs)
+	if err != nil {
 		return CreatedTopic{}, err
 	}
 	if topic.Assignment == nil && topic.Partitions == BrokerDefault {
@@ -53,6 +55,9 @@ func (a *Admin) CreateTopic(ctx context.Context, topic NewTopic, validateOnly bo
 		topic.ReplicationFactor = broker.DefaultReplicationFactor
 	}
 	return ask(ctx, a, func(store *zkstore.Store) (CreatedTopic, error) {
+		if err := checkTiering(store, topic.Name, config.TopicTiering{}, settings.Tiering); err != nil {
+			return CreatedTopic{}, err
+		}
 		id, replicas, err := a.topics(store, validateOnly).CreateTopic(topic)
 		return CreatedTopic{id, replicas}, err
 	})

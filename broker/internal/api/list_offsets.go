@@ -2,9 +2,12 @@ package api
 
 import (
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/broker/internal/network"
 	"klamm/broker/internal/replica"
 	"klamm/internal/interbroker"
 	"klamm/internal/wire"
@@ -15,7 +18,7 @@ import (
 var listOffsetsAPI = api{
 	key: kmsg.ListOffsets, max: 9,
 	shape: wire.MustShape("i32 i8@2+ [ str [ i32 i32@4+ i64 i32@0 ] ]"),
-	serve: answering(listOffsets),
+	serve: decoding(listOffsets),
 }
 
 // specialTimeSince gives the version that introduced each special time.
@@ -27,7 +30,22 @@ var specialTimeSince = map[kafka.Timestamp]int16{
 	replica.LatestTieredOffset: 9,
 }
 
-func listOffsets(c call, request *kmsg.ListOffsetsRequest, response *kmsg.ListOffsetsResponse) {
+// listOffsetsReply waits for the searches that need the object store.
+type listOffsetsReply struct {
+	call
+	request  *kmsg.ListOffsetsRequest
+	response *kmsg.ListOffsetsResponse
+	searches []offsetSearch
+}
+
+type offsetSearch struct {
+	partition kafka.TopicPartition
+	asked     kmsg.ListOffsetsRequestTopicPartition
+	answer    *kmsg.ListOffsetsResponseTopicPartition
+}
+
+func listOffsets(c call, request *kmsg.ListOffsetsRequest) (network.Reply, error) {
+	r := &listOffsetsReply{call: c, request: request, response: request.ResponseKind().(*kmsg.ListOffsetsResponse)}
 	var all []kafka.TopicPartition
 	for _, topic := range request.Topics {
 		for _, asked := range topic.Partitions {
@@ -37,11 +55,11 @@ func listOffsets(c call, request *kmsg.ListOffsetsRequest, response *kmsg.ListOf
 	twice := repeated(all, func(tp kafka.TopicPartition) kafka.TopicPartition { return tp })
 
 	for _, topic := range request.Topics {
-		answers := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		answers := make([]kmsg.ListOffsetsResponseTopicPartition, len(topic.Partitions))
 		denied := c.needOnTopic(kmsg.ACLOperationDescribe, topic.Topic)
-		for _, asked := range topic.Partitions {
-			tp := topicPartition(topic.Topic, asked.Partition)
-			answer := kmsg.NewListOffsetsResponseTopicPartition()
+		for i, asked := range topic.Partitions {
+			tp, answer := topicPartition(topic.Topic, asked.Partition), &answers[i]
+			answer.Default()
 			answer.Partition = asked.Partition
 			switch {
 			case denied != nil:
@@ -49,13 +67,35 @@ func listOffsets(c call, request *kmsg.ListOffsetsRequest, response *kmsg.ListOf
 			case twice[tp] && request.Version > 0:
 				answer.ErrorCode = code(kafka.InvalidRequest)
 			default:
-				answer.ErrorCode = code(findOffset(c, request, tp, asked, &answer))
+				r.searches = append(r.searches, offsetSearch{tp, asked, answer})
 			}
-			answers.Partitions = append(answers.Partitions, answer)
 		}
-		response.Topics = append(response.Topics, answers)
+		r.response.Topics = append(r.response.Topics, kmsg.ListOffsetsResponseTopic{Topic: topic.Topic, Partitions: answers})
 	}
+	return r, nil
 }
+
+// Poll implements network.Reply.
+func (r *listOffsetsReply) Poll(now time.Time, out *network.Output) (time.Time, error) {
+	deadline := r.arrived.Add(r.Config().RequestTimeout)
+	r.searches = slices.DeleteFunc(r.searches, func(s offsetSearch) (done bool) {
+		err := findOffset(r.call, r.request, s.partition, s.asked, s.answer)
+		if errors.Is(err, replica.ErrNotYet) {
+			if err = kafka.RequestTimedOut; now.Before(deadline) {
+				return false
+			}
+		}
+		s.answer.ErrorCode = code(err)
+		return true
+	})
+	if len(r.searches) > 0 {
+		return deadline, nil
+	}
+	return time.Time{}, r.respond(now, out, r.response)
+}
+
+// Abandon implements network.Reply.
+func (*listOffsetsReply) Abandon() {}
 
 func findOffset(c call, request *kmsg.ListOffsetsRequest, tp kafka.TopicPartition,
 	asked kmsg.ListOffsetsRequestTopicPartition, answer *kmsg.ListOffsetsResponseTopicPartition,
@@ -80,7 +120,7 @@ func findOffset(c call, request *kmsg.ListOffsetsRequest, tp kafka.TopicPartitio
 		}
 		return err
 	}
-	found, err := partition.FindOffset(who, when)
+	found, err := partition.FindOffset(who, when, c.waiter)
 	if errors.Is(err, kafka.OffsetNotAvailable) && request.Version < 5 {
 		return kafka.LeaderNotAvailable
 	}

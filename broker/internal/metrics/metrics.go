@@ -51,7 +51,7 @@ func Handler(sources Sources, logger *zap.Logger) func(w http.ResponseWriter, r 
 		// These run side by side.
 		collector(sources.requests), collector(sources.access), collector(sources.cluster), collector(sources.zooKeeper),
 		collector(sources.cleaner), collector(sources.groups), collector(sources.transactions),
-		collector((&storage{Sources: sources}).collect), collector(sources.Lag.collect),
+		collector((&storage{Sources: sources}).collect), collector(sources.Lag.collect), collector(sources.tiering),
 	)
 	scrapes := make(chan struct{}, maxScrapes)
 	return func(w http.ResponseWriter, r *http.Request, may Rights) {

@@ -1,12 +1,12 @@
 package network
 
 import (
-	"cmp"
 	"io"
 	"slices"
 	"sync"
 	"syscall"
 
+	"klamm/internal/rawconn"
 	"klamm/logstore"
 )
 
@@ -30,7 +30,7 @@ type Output struct {
 	pooled    *[]byte // Where Bytes came from; nil while nothing is gathered.
 	files     []filePart
 	fileBytes int
-	prelude   prelude
+	prelude   rawconn.Sender
 }
 
 type filePart struct {
@@ -94,7 +94,8 @@ func (o *Output) send(stream io.Writer, socket syscall.RawConn) error {
 	}
 	sent := 0
 	for _, file := range o.files {
-		if err := o.prelude.write(socket, o.Bytes[sent:file.at]); err != nil {
+		// The kernel is told that more follows, so a header shares its packet with the records.
+		if err := o.prelude.Send(socket, o.Bytes[sent:file.at], moreFollows); err != nil {
 			return err
 		}
 		if err := file.records.SendTo(socket); err != nil {
@@ -133,38 +134,4 @@ func (o *Output) discard() {
 		outputBuffers.Put(o.pooled)
 	}
 	o.Bytes, o.pooled = nil, nil
-}
-
-// prelude writes what goes before a file, and tells the kernel that more follows,
-// so that a header shares its packet with the records behind it. It is kept from
-// one write to the next because the function that a RawConn calls must be on the heap.
-type prelude struct {
-	data       []byte
-	err        error
-	onWritable func(socket uintptr) (done bool)
-}
-
-func (p *prelude) write(socket syscall.RawConn, data []byte) error {
-	if p.onWritable == nil {
-		p.onWritable = p.attempt
-	}
-	p.data, p.err = data, nil
-	err := socket.Write(p.onWritable)
-	p.data = nil
-	return cmp.Or(err, p.err)
-}
-
-func (p *prelude) attempt(socket uintptr) (done bool) {
-	for len(p.data) > 0 && p.err == nil {
-		switch n, err := syscall.SendmsgN(int(socket), p.data, nil, nil, moreFollows); err {
-		case nil:
-			p.data = p.data[n:]
-		case syscall.EINTR:
-		case syscall.EAGAIN:
-			return false
-		default:
-			p.err = err
-		}
-	}
-	return true
 }

@@ -18,7 +18,9 @@ type Stepper interface {
 }
 
 // Steppers are the parts that each need a loop of their own.
-func (n *Node) Steppers() []Stepper { return []Stepper{n.Groups, n.Transactions, vigil{n}} }
+func (n *Node) Steppers() []Stepper {
+	return append([]Stepper{n.Groups, n.Transactions, vigil{n}}, n.tierSteppers()...)
+}
 
 func (n *Node) openCoordinators() {
 	logger, settings := n.options.Logging.Logger("group"), &n.options.Config.Groups
@@ -37,4 +39,5 @@ func (n *Node) openCoordinators() {
 func (n *Node) rolesChanged() {
 	n.Groups.RolesChanged()
 	n.Transactions.RolesChanged()
+	n.tellTier()
 }

@@ -24,6 +24,8 @@ import (
 	"klamm/broker/internal/quota"
 	"klamm/broker/internal/replica"
 	"klamm/broker/internal/settings"
+	"klamm/broker/internal/tier"
+	"klamm/broker/internal/tier/objects"
 	"klamm/broker/internal/txn"
 	"klamm/config"
 	"klamm/controller"
@@ -55,6 +57,9 @@ type Options struct {
 	DriveFetcher func(leader kafka.BrokerID, fetcher *replica.Fetcher)
 	// DriveCourier is txn.Options.Drive.
 	DriveCourier func(to kafka.BrokerID, courier peer.Caller)
+	// Objects is nil if tiered storage is off. Spawn is tier.Options.Spawn.
+	Objects objects.Store
+	Spawn   func(work func(context.Context))
 }
 
 // Controller is what a node needs of its candidate for controller.
@@ -76,6 +81,7 @@ type Node struct {
 	Admin        *admin.Admin
 	Groups       *coordinator.Host[*group.Partition]
 	Transactions *txn.Coordinator
+	Tier         *tier.Manager // Nil if tiered storage is off.
 
 	options    Options
 	controller Controller // Nil until Serve.
@@ -91,7 +97,8 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	n.Member = member.New(options.Now(), options.Store, options.Identity.ClusterID, n.Settings, n.Cluster, loggers.Logger("zookeeper"))
 	var seed [32]byte
 	_, err := io.ReadFull(options.Random, seed[:])
-	if err = errors.Join(err, n.Member.Keep(n.Settings), n.Settings.Broker().CheckGuards(), n.loadAccess(), n.loadCredentials()); err != nil {
+	archive, tierErr := n.openTier()
+	if err = errors.Join(err, tierErr, n.Member.Keep(n.Settings), n.Settings.Broker().CheckGuards(), n.loadAccess(), n.loadCredentials()); err != nil {
 		return nil, errors.Join(err, options.Dirs.Unlock())
 	}
 	if n.Logs, err = options.Dirs.Open(ctx, n.logOptions()); err != nil {
@@ -107,6 +114,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 		Random:       rand.New(rand.NewChaCha8(seed)),
 		DriveFetcher: options.DriveFetcher,
 		RolesChanged: n.rolesChanged,
+		Archive:      archive,
 		Ailing:       n.reviewSoon,
 	})
 	n.openCoordinators()
@@ -214,6 +222,7 @@ func (n *Node) settingsChanged(topic string) {
 	}
 	n.Logs.Reconfigure(topic)
 	n.Replicas.Reconfigured(n.options.Now(), topic)
+	n.tellTier()
 	n.controller.TopicConfigChanged(topic)
 }
 

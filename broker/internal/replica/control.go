@@ -116,6 +116,9 @@ func (m *Manager) assume(now time.Time, p *Partition, a assignment) error {
 	}
 	m.stopFetching(p)
 	if a.Leader == m.options.Self {
+		if p.awaitArchive(a) {
+			return nil
+		}
 		return p.becomeLeader(now, a)
 	}
 	p.becomeFollower(a)
@@ -142,7 +145,7 @@ func (o Orders) Stop(tp kafka.TopicPartition, epoch kafka.LeaderEpoch, erase boo
 		case erase:
 			m.stop(p, removed)
 			delete(o.table.writable(), tp)
-		case p.role != leading || epoch > p.leaderEpoch:
+		case p.role != leading && p.tiering.elected == nil || epoch > p.leaderEpoch:
 			// A leader of the current epoch goes on: nobody else may be
 			// elected, and no LeaderAndIsr at this epoch could restart it.
 			m.stop(p, idle)

@@ -14,6 +14,8 @@ type Deletion struct {
 	partition *Partition
 	term      uint64
 	before    kafka.Offset
+	// tiered deletions wait for the record of the store, which every leader obeys.
+	tiered bool
 }
 
 // DeleteRecords raises the start of the leader's log.
@@ -32,13 +34,20 @@ func (p *Partition) DeleteRecords(before kafka.Offset) (Deletion, error) {
 	case before < 0 || before > highWatermark:
 		return Deletion{}, kafka.OffsetOutOfRange
 	}
+	tiered := p.isTiered()
+	if tiered {
+		p.mu.Lock()
+		p.tiering.deleteBelow = max(p.tiering.deleteBelow, before)
+		p.mu.Unlock()
+		defer p.manager.options.Archive.Attend()
+	}
 	if err := p.log.AdvanceStart(before); err != nil {
 		return Deletion{}, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.notify(stateChanged)
-	return Deletion{partition: p, term: p.term, before: before}, nil
+	return Deletion{partition: p, term: p.term, before: before, tiered: tiered}, nil
 }
 
 // Poll is like Write.Poll, and also returns the lowest log start among the live
@@ -52,6 +61,9 @@ func (d *Deletion) Poll(now time.Time, waiter *Waiter, giveUp bool) (lowWatermar
 		return kafka.NoOffset, true, kafka.NotLeaderOrFollower
 	}
 	lowWatermark = p.lead.lowWatermark(p.moment(now), p.log.Offsets().Start)
+	if d.tiered {
+		lowWatermark = p.tiering.recorded.Start
+	}
 	done = lowWatermark >= d.before
 	if !done && giveUp {
 		done, err = true, kafka.RequestTimedOut

@@ -39,6 +39,8 @@ type followOrder struct {
 	partition    *Partition
 	epoch        kafka.LeaderEpoch
 	inSync, stop bool
+	// report only has the leader told where the log now starts.
+	report bool
 }
 
 // followed is one partition during one leader epoch.
@@ -131,9 +133,15 @@ func (f *Fetcher) takeOrders() {
 	f.orders = nil
 	f.mu.Unlock()
 	for _, order := range orders {
-		if old := f.followed[order.partition]; old != nil {
-			old.stopped = true
+		old := f.followed[order.partition]
+		if old != nil {
 			f.markMoved(old)
+		}
+		if order.report {
+			continue
+		}
+		if old != nil {
+			old.stopped = true
 			delete(f.followed, order.partition)
 		}
 		if !order.stop {
@@ -235,7 +243,7 @@ func (f *Fetcher) positionOf(one *followed) position {
 		leaderEpoch: one.epoch,
 		offset:      offsets.End,
 		lastEpoch:   log.LastEpoch(),
-		logStart:    offsets.Start,
+		logStart:    offsets.LocalStart, // Consumers are sent here only for what is on the disk.
 		maxBytes:    int32(maxBytes),
 	}
 }
@@ -278,6 +286,10 @@ func (f *Fetcher) applyPartition(now time.Time, one *followed, fetched *kmsg.Fet
 	p := one.partition
 	switch code := kafka.ErrorCode(fetched.ErrorCode); code {
 	case kafka.NoError:
+	case kafka.OffsetMovedToTieredStorage:
+		_ = p.asFollower(one.epoch, p.strand)
+		f.fail(now, one, code)
+		return
 	case kafka.OffsetOutOfRange:
 		one.step = askingEnd
 		fallthrough

@@ -60,6 +60,9 @@ func (p *Partition) store(now time.Time, batches []byte) error {
 	if err := p.log.AppendReplicated(batches, p.leaderEpoch, now); err != nil {
 		return err
 	}
+	if p.tiering.stranded && len(batches) > 0 {
+		p.setStranded(false)
+	}
 	p.counters.replicationIn.Add(uint64(len(batches)))
 	// The next fetch reports these records as stored, so it must wait for this.
 	if p.log.SyncDue() {
@@ -98,6 +101,10 @@ func (p *Partition) truncate(to kafka.Offset) error {
 		logger.Warn("Dropping committed records that the leader lacks, as after an unclean election", where...)
 	} else if to < offsets.End {
 		logger.Info("Dropping uncommitted records that the leader lacks", where...)
+	}
+	if to < offsets.LocalStart && p.isTiered() {
+		// Its producers and epochs at that offset are unknown, so it asks from the start.
+		return p.log.RestartAt(0)
 	}
 	return p.log.TruncateTo(to)
 }

@@ -47,6 +47,8 @@ type Options struct {
 	RolesChanged func()
 	// Ailing asks for a call of ReviewFitness. It must not block.
 	Ailing func()
+	// Archive is nil if tiered storage is off.
+	Archive Archive
 }
 
 type partitionTable = map[kafka.TopicPartition]*Partition

@@ -58,8 +58,9 @@ func (p *Partition) viewFor(who Asker) (view, error) {
 }
 
 // FindOffset returns the first visible record at or after a time, or the place
-// that a special time stands for. With no match, the offset is NoOffset.
-func (p *Partition) FindOffset(who Asker, when kafka.Timestamp) (logstore.Found, error) {
+// that a special time stands for. With no match, the offset is NoOffset. After
+// ErrNotYet, the waiter is woken when it is worth asking again.
+func (p *Partition) FindOffset(who Asker, when kafka.Timestamp, waiter *Waiter) (logstore.Found, error) {
 	v, err := p.viewFor(who)
 	if err != nil {
 		return notFound, err
@@ -75,15 +76,14 @@ func (p *Partition) FindOffset(who Asker, when kafka.Timestamp) (logstore.Found,
 	case EarliestLocal:
 		return at(v.LocalStart, p.log.EpochAt(v.LocalStart))
 	case LatestTieredOffset:
-		return notFound, nil
+		last := p.latestTiered()
+		return at(last, p.log.EpochAt(last))
 	case LatestOffset:
 		if !v.unsure {
 			return at(v.limit, v.leaderEpoch)
 		}
-	case LargestTimestamp:
-		found, matched, err = p.log.FindMaxTime()
 	default:
-		found, matched, err = p.log.FindTime(when)
+		found, matched, err = p.findTime(when, waiter)
 	}
 	switch {
 	case err != nil:
@@ -113,6 +113,9 @@ func (p *Partition) SegmentOffsets(who Asker, when kafka.Timestamp, count int) (
 		return nil, err
 	}
 	all, err := p.log.SegmentStartsBefore(when, max(count, 0))
+	if when == EarliestOffset && len(all) > 0 {
+		all[0] = v.Start // It may lie in the object store.
+	}
 	if err != nil || len(all) == 0 || all[0] <= v.limit {
 		return all, err
 	}

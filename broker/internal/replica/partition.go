@@ -48,6 +48,7 @@ type Partition struct {
 	watches        []*watch
 	transactions   transactions
 	counters       counters
+	tiering        tiering
 }
 
 // assignment is the controller's word on a partition.
@@ -118,6 +119,7 @@ func (p *Partition) setRole(to role) {
 	if to != leading || p.role != leading {
 		p.term++
 		p.transactions = transactions{}
+		p.tiering = tiering{recorded: p.tiering.recorded}
 	}
 	p.role = to
 	p.notify(stateChanged)

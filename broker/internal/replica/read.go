@@ -48,6 +48,7 @@ type admission struct {
 	nearer kafka.BrokerID
 	// outsider is true for a follower that is not in the ISR.
 	outsider bool
+	leading  bool
 }
 
 // admit checks a reader's position against the log. A follower's position is
@@ -67,7 +68,7 @@ func (p *Partition) admit(now time.Time, who reader, from position) (admission, 
 		}
 	}
 	diverging, err := p.compare(from)
-	granted := admission{term: p.term, diverging: diverging, nearer: p.nearest(who.rack, from.offset)}
+	granted := admission{term: p.term, leading: p.role == leading, diverging: diverging, nearer: p.nearest(who.rack, from.offset)}
 	if err == nil && diverging == NoEpochEnd && f != nil {
 		f.brokerEpoch = who.brokerEpoch
 		p.recordProgress(now, f, from)

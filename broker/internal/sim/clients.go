@@ -131,22 +131,30 @@ func (c *consumer) behind() bool {
 }
 
 func (c *consumer) fetch() {
-	asked := kmsg.NewFetchRequestTopicPartition()
-	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = int32(c.partition.Partition), int64(c.next), math.MaxInt32
-	request := kmsg.NewPtrFetchRequest()
-	request.Version, request.MinBytes, request.MaxWaitMillis = 12, 1, 1000
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: c.partition.Topic, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
-	c.send(c.from, request, func(response kmsg.Response, err error) {
-		w, before := c.world, c.next
-		if err == nil {
-			seen, err := sightings(c.partition, response.(*kmsg.FetchResponse).Topics[0].Partitions[0].RecordBatches)
-			w.must(err)
-			w.history.consumed = append(w.history.consumed, seen...)
-			c.next += kafka.Offset(len(seen))
-		}
-		if c.next == before {
+	w := c.world
+	c.fetchFrom(c.from, c.partition, c.next, func(seen []sighting) {
+		w.history.consumed = append(w.history.consumed, seen...)
+		if c.next += kafka.Offset(len(seen)); len(seen) == 0 {
 			c.from = kafka.BrokerID(w.random.IntN(brokerCount))
 		}
 		w.after(w.between(0, 4*retryDelay), c.fetch)
+	})
+}
+
+// fetchFrom hands done the records of one fetch, or none if it fails.
+func (l *link) fetchFrom(broker kafka.BrokerID, tp kafka.TopicPartition, offset kafka.Offset, done func([]sighting)) {
+	asked := kmsg.NewFetchRequestTopicPartition()
+	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = int32(tp.Partition), int64(offset), math.MaxInt32
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.MinBytes, request.MaxWaitMillis = 12, 1, 1000
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: tp.Topic, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	l.send(broker, request, func(response kmsg.Response, err error) {
+		var seen []sighting
+		if err == nil {
+			answer := &response.(*kmsg.FetchResponse).Topics[0].Partitions[0]
+			seen, err = sightings(tp, answer.RecordBatches)
+			l.world.must(err)
+		}
+		done(seen)
 	})
 }

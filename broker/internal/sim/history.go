@@ -102,6 +102,9 @@ func (h *host) read(tp kafka.TopicPartition, from kafka.Offset) ([]byte, error) 
 }
 
 func (h *host) readLog(tp kafka.TopicPartition) (all []sighting, err error) {
+	if all, err = h.world.archive.below(h, tp); err != nil {
+		return nil, err
+	}
 	for kafka.Offset(len(all)) < h.logEnd(tp) {
 		data, err := h.read(tp, kafka.Offset(len(all)))
 		if err != nil {

@@ -62,7 +62,7 @@ func (h *host) settings() (*config.Broker, error) {
 	if h.world.options.Flush {
 		flushMessages = 1
 	}
-	settings, _, err := config.FromMap(map[string]string{
+	settings, _, err := config.FromMap(h.world.archive.brokerSettings(map[string]string{
 		"log.flush.interval.messages":             strconv.Itoa(flushMessages),
 		"broker.id":                               strconv.Itoa(int(h.advertised.ID)),
 		"log.dirs":                                "/data",
@@ -73,7 +73,7 @@ func (h *host) settings() (*config.Broker, error) {
 		"min.insync.replicas":                     "2",
 		"replica.lag.time.max.ms":                 "1500",
 		"leader.imbalance.check.interval.seconds": "7",
-	})
+	}))
 	return settings, err
 }
 
@@ -118,7 +118,7 @@ func (h *host) open(p *process) error {
 	if err != nil {
 		return err
 	}
-	p.Node, err = node.Open(background, node.Options{
+	p.Node, err = node.Open(background, w.archive.equip(p, node.Options{
 		Config: settings, Logging: logs, Dirs: dirs, Identity: identity, Store: store,
 		Now: w.clock, Random: entropy, RecoveryThreads: 1,
 		DriveFetcher: func(leader kafka.BrokerID, fetcher *replica.Fetcher) {
@@ -127,7 +127,7 @@ func (h *host) open(p *process) error {
 		DriveCourier: func(to kafka.BrokerID, courier peer.Caller) {
 			p.drive("courier", courier, func() kafka.BrokerID { return to })
 		},
-	})
+	}))
 	return err
 }
 

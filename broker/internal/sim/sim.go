@@ -5,6 +5,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -38,6 +39,8 @@ type Options struct {
 	Flush bool
 	// Transactions adds transactional producers, on a topic of their own.
 	Transactions bool
+	// Tiered keeps the topic's closed segments in an object store that has faults of its own.
+	Tiered bool
 }
 
 // Result says what happened in a run.
@@ -46,6 +49,7 @@ type Result struct {
 	Trace                   string
 	Acknowledged, Elections int
 	Committed               int // Transactions.
+	Tier                    TierCounts
 }
 
 // world is the state of one run.
@@ -61,6 +65,7 @@ type world struct {
 	consumers []*consumer
 	history   history
 	bank      bank
+	archive   *archive // Nil unless the topic is tiered.
 	// calmUntil holds off faults that would leave Kafka's guarantees behind.
 	calmUntil time.Time
 
@@ -71,10 +76,16 @@ type world struct {
 func Run(options Options) (Result, error) {
 	w := &world{scheduler: newScheduler(), options: options, random: rand.New(rand.NewPCG(options.Seed, 0))}
 	w.tree = zkstore.NewMemory(w.clock)
+	if options.Tiered {
+		w.archive = &archive{world: w, objects: map[string][]byte{}}
+	}
 	err := w.play()
 	result := Result{Trace: w.trace.String(), Acknowledged: len(w.history.acknowledged), Committed: w.bank.committed}
 	if err != nil {
 		return result, fmt.Errorf("seed %d: %w", options.Seed, err)
+	}
+	if options.Tiered {
+		result.Tier = w.archive.TierCounts
 	}
 	for _, state := range w.states() {
 		result.Elections += int(state.LeaderEpoch)
@@ -93,7 +104,7 @@ func (w *world) play() (err error) {
 		h.boot()
 	}
 	admin := controller.Admin{Store: w.observer, Brokers: brokers, Random: w.newEntropy()}
-	if _, _, err := admin.CreateTopic(controller.NewTopic{Name: topic, Partitions: partitionCount, ReplicationFactor: brokerCount}); err != nil {
+	if _, _, err := admin.CreateTopic(controller.NewTopic{Name: topic, Partitions: partitionCount, ReplicationFactor: brokerCount, Configs: w.archive.topicSettings()}); err != nil {
 		return err
 	}
 	for _, tp := range partitions() {
@@ -106,6 +117,7 @@ func (w *world) play() (err error) {
 		}
 	}
 
+	w.archive.open()
 	w.scheduleFault()
 	w.runUntil(started.Add(faultyTime), nil)
 	w.log("the faults end")
@@ -120,7 +132,7 @@ func (w *world) play() (err error) {
 	if !w.healed() {
 		return fmt.Errorf("the cluster has not healed %v after the last fault", healingTime)
 	}
-	return w.bank.audit()
+	return errors.Join(w.archive.audit(), w.bank.audit())
 }
 
 func partitions() (all []kafka.TopicPartition) {

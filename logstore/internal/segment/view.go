@@ -222,12 +222,10 @@ func (v View) FindTime(t kafka.Timestamp, from kafka.Offset) (found Found, ok bo
 		if batch == nil {
 			return false
 		}
-		var r record.Reader
-		for r.Open(batch); !ok && r.Next(); {
-			found, ok = Found{r.Offset, r.Timestamp, s.Epoch}, r.Timestamp >= t && r.Offset >= from
-		}
-		if err := r.Close(); err != nil {
-			s.Reject(err)
+		var bad error
+		found.Epoch = s.Epoch
+		if found.Offset, found.Timestamp, ok, bad = batch.FindTime(t, from); bad != nil {
+			s.Reject(bad)
 			return false
 		}
 		return !ok
