@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/wire"
+	"klamm/test/internal/proc"
 )
 
 // conn is a connection that sends exactly what it is given.
@@ -25,12 +26,15 @@ type conn struct {
 	sent, answered int32
 }
 
-func dial(t *testing.T, address string) *conn {
+const localhost = "127.0.0.1"
+
+func dial(t *testing.T, address string) *conn { return dialFrom(t, localhost, address) }
+
+func dialFrom(t *testing.T, client, address string) *conn {
 	t.Helper()
-	socket, err := net.Dial("tcp", address)
+	socket, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(client)}}).Dial("tcp", address)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
-	require.NoError(t, socket.SetDeadline(time.Now().Add(3*time.Minute)))
 	return &conn{Conn: socket, t: t}
 }
 
@@ -44,7 +48,10 @@ func (c *conn) send(version int16, request kmsg.Request) {
 	require.NoError(c.t, err)
 }
 
-func (c *conn) frame() ([]byte, error) {
+func (c *conn) frame() ([]byte, error) { return c.frameWithin(proc.Patience) }
+
+func (c *conn) frameWithin(patience time.Duration) ([]byte, error) {
+	require.NoError(c.t, c.SetReadDeadline(time.Now().Add(patience)))
 	var length uint32
 	if err := binary.Read(c, binary.BigEndian, &length); err != nil {
 		return nil, err

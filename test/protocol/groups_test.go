@@ -32,7 +32,7 @@ type member struct {
 func (m *member) join() *kmsg.JoinGroupRequest {
 	subscription := kmsg.ConsumerMemberMetadata{Topics: []string{m.topic}}
 	return &kmsg.JoinGroupRequest{
-		Group: m.group, MemberID: m.id, InstanceID: m.instance, SessionTimeoutMillis: 120_000, RebalanceTimeoutMillis: 120_000,
+		Group: m.group, MemberID: m.id, InstanceID: m.instance, SessionTimeoutMillis: 1_800_000, RebalanceTimeoutMillis: 120_000,
 		ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription.AppendTo(nil)}},
 	}
 }

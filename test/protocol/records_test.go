@@ -11,6 +11,7 @@ func produceRequests(r recording) {
 	topic := r.newTopic("written", 1, "max.message.bytes", "1000")
 	write := func(records []byte) *kmsg.ProduceRequest { return produce(topic.name, 0, records) }
 	r.askAll("an old message", 0, 2, write(oldMessage("old")))
+	r.ask("no message", 2, write([]byte{}))
 	r.askAll("a batch", 3, 11, write(batch(nil, "a", "b")))
 	r.askAll("unknown topic", 3, 11, produce("absent", 0, batch(nil, "a")))
 	r.ask("unknown partition", 11, produce(topic.name, 1, batch(nil, "a")))

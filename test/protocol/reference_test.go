@@ -1,14 +1,13 @@
 package protocol_test
 
 import (
-	"bytes"
 	"fmt"
-	"regexp"
+	"maps"
+	"math"
 	"slices"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -17,127 +16,112 @@ import (
 )
 
 var settings = map[string]string{
-	"offsets.topic.replication.factor": "1",
-	"offsets.topic.num.partitions":     "3",
-	"group.initial.rebalance.delay.ms": "0",
-	"num.partitions":                   "2",
+	"offsets.topic.replication.factor":         "1",
+	"offsets.topic.num.partitions":             "3",
+	"transaction.state.log.replication.factor": "1",
+	"transaction.state.log.min.isr":            "1",
+	"transaction.state.log.num.partitions":     "1",
+	"group.initial.rebalance.delay.ms":         "0",
+	"num.partitions":                           "2",
+	"zookeeper.session.timeout.ms":             "60000",
 }
 
-// recording is a connection that keeps the answers that are to be compared.
-type recording struct {
-	*conn
-	address string
-	answers *[]answer
+const every = math.MaxInt
+
+// comparison is a Kafka and a Klamm that are given the same requests.
+type comparison struct {
+	kafka, klamm *side
+	client       string // The address that compared requests come from.
+	served       map[kmsg.Key]kmsg.ApiVersionsResponseApiKey
+	seen         map[string]bool // The known differences that have shown.
+	requests     int
 }
 
-type answer struct {
-	label    string
-	response kmsg.Response
-}
-
-func (r recording) note(label string, response kmsg.Response) kmsg.Response {
-	label = fmt.Sprintf("%s v%d: %s", kmsg.NameForKey(response.Key()), response.GetVersion(), label)
-	*r.answers = append(*r.answers, answer{label, response})
-	return response
-}
-
-func (r recording) ask(label string, version int16, request kmsg.Request) kmsg.Response {
-	r.t.Helper()
-	return r.note(label, r.do(version, request))
-}
-
-// askAll sends one request at each of a range of versions.
-func (r recording) askAll(label string, first, last int16, request kmsg.Request) {
-	r.t.Helper()
-	for version := first; version <= last; version++ {
-		r.ask(label, version, request)
-	}
-}
-
-// another returns a second connection to the same broker.
-func (r recording) another() recording { return recording{dial(r.t, r.address), r.address, r.answers} }
-
-var uuid = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-
-// sameMeaning passes over what is drawn at random, and over prose.
-var sameMeaning = cmp.Options{
-	cmpopts.IgnoreTypes(kmsg.Tags{}),
-	cmp.FilterPath(func(path cmp.Path) bool {
-		field, ok := path.Last().(cmp.StructField)
-		return ok && slices.Contains([]string{"ErrorMessage", "ErrorRecords", "Documentation", "Port", "ClusterID", "SessionID"}, field.Name())
-	}, cmp.Ignore()),
-	cmp.Comparer(func(a, b [16]byte) bool { return (a == [16]byte{}) == (b == [16]byte{}) }),
-	cmp.Comparer(func(a, b []byte) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) }),
-	cmp.Comparer(func(a, b string) bool { return uuid.ReplaceAllString(a, "") == uuid.ReplaceAllString(b, "") }),
-	cmpopts.SortSlices(func(a, b kmsg.MetadataResponseTopicPartition) bool { return a.Partition < b.Partition }),
-	cmpopts.SortSlices(func(a, b kmsg.CreateTopicsResponseTopicConfig) bool { return a.Name < b.Name }),
-	cmpopts.SortSlices(func(a, b kmsg.DescribeConfigsResponseResourceConfig) bool { return a.Name < b.Name }),
-	cmpopts.SortSlices(func(a, b kmsg.JoinGroupResponseMember) bool {
-		return string(a.ProtocolMetadata) < string(b.ProtocolMetadata)
-	}),
-}
-
-// withoutAccidents lists where Klamm departs from the reference on purpose.
-var withoutAccidents = cmp.Options{
-	// Kafka 3.9 leaves this false even for a default.
-	cmpopts.IgnoreFields(kmsg.DescribeConfigsResponseResourceConfig{}, "IsDefault"),
-	cmpopts.AcyclicTransformer("produced", func(p kmsg.ProduceResponseTopicPartition) kmsg.ProduceResponseTopicPartition {
-		p.LogAppendTime = -1 // Kafka gives a duplicate one even on a topic that keeps its producers' times.
-		if p.ErrorCode != 0 {
-			p.LogStartOffset = -1 // Kafka has it for some errors.
-		}
-		return p
-	}),
-	cmpopts.AcyclicTransformer("fetched", func(p kmsg.FetchResponseTopicPartition) kmsg.FetchResponseTopicPartition {
-		if p.ErrorCode != 0 {
-			p.AbortedTransactions = nil // Kafka has an empty list for some errors.
-		}
-		// Kafka pads what it converts to an old format with part of a message at offset -1.
-		if padding := bytes.Index(p.RecordBatches, []byte("\xff\xff\xff\xff\xff\xff\xff\xff\x00\x00\x00\x3d")); padding > 0 {
-			p.RecordBatches = p.RecordBatches[:padding]
-		}
-		return p
-	}),
-}
-
-func TestKlammAnswersAsKafkaDoes(t *testing.T) {
+func startComparison(t *testing.T, more map[string]string) *comparison {
 	zooKeeper := zktest.Start(t)
 	kafka, klamm := harness.NewCluster(zooKeeper, settings), harness.NewCluster(zooKeeper, settings)
-	kafka.Start(t, harness.Java)
-	klamm.Start(t, harness.Klamm)
-	record := func(t *testing.T, cluster *harness.Cluster, script func(recording)) (answers []answer) {
-		script(recording{dial(t, cluster.Bootstrap()), cluster.Bootstrap(), &answers})
-		return answers
+	for kind, cluster := range map[harness.Kind]*harness.Cluster{harness.Java: kafka, harness.Klamm: klamm} {
+		maps.Copy(cluster.Settings, more)
+		cluster.Add(t).Launch(t, kind)
 	}
+	c := &comparison{kafka: newSide(t, kafka), klamm: newSide(t, klamm), client: localhost}
+	c.served, c.seen = map[kmsg.Key]kmsg.ApiVersionsResponseApiKey{}, map[string]bool{}
+	for _, served := range dial(t, klamm.Bootstrap()).do(0, kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys {
+		c.served[kmsg.Key(served.ApiKey)] = served
+	}
+	t.Cleanup(func() { t.Logf("compared the replies to %d requests", c.requests) })
+	for _, s := range []*side{c.kafka, c.klamm} {
+		s.record(t, localhost, func(r recording) {
+			r.awaitCoordinator()
+			(&fixture{conn: r.own}).must(3, &kmsg.FindCoordinatorRequest{CoordinatorKey: "any", CoordinatorType: 1})
+		})
+	}
+	return c
+}
 
-	t.Run("versions", func(t *testing.T) {
-		ranges := func(cluster *harness.Cluster) []kmsg.ApiVersionsResponseApiKey {
-			return dial(t, cluster.Bootstrap()).do(0, kmsg.NewPtrApiVersionsRequest()).(*kmsg.ApiVersionsResponse).ApiKeys
+// run fails on each difference that is not a known one, and returns Kafka's answers.
+func (c *comparison) run(t *testing.T, script func(recording)) []answer {
+	want, got := c.kafka.record(t, c.client, script), c.klamm.record(t, c.client, script)
+	require.Len(t, got, len(want))
+	c.requests += len(want)
+	for i := range want {
+		for _, difference := range differences(want[i], got[i]) {
+			line := want[i].label + " " + difference
+			if row := knownDifference(line); row != "" {
+				c.seen[row] = true
+			} else {
+				t.Errorf("Kafka / Klamm: %.600s", line)
+			}
 		}
-		require.Subset(t, ranges(kafka), ranges(klamm))
-		// With ZooKeeper, Kafka neither advertises this nor answers it.
-		for _, cluster := range []*harness.Cluster{kafka, klamm} {
-			c := dial(t, cluster.Bootstrap())
-			c.send(0, kmsg.NewPtrDescribeTopicPartitionsRequest())
-			c.requireHangUp()
-		}
-	})
-	for _, script := range []struct {
-		name string
-		run  func(recording)
-	}{
-		{"topics", topicRequests}, {"metadata", metadataRequests}, {"configs", configRequests}, {"between brokers", brokerRequests},
-		{"produce", produceRequests}, {"fetch", fetchRequests}, {"fetch sessions", fetchSessionRequests}, {"offsets", offsetRequests},
-		{"groups", groupRequests}, {"static members", staticMemberRequests}, {"commits", commitRequests},
-	} {
-		t.Run(script.name, func(t *testing.T) {
-			want, got := record(t, kafka, script.run), record(t, klamm, script.run)
-			require.Len(t, got, len(want))
-			for i := range want {
-				if diff := cmp.Diff(want[i].response, got[i].response, sameMeaning, withoutAccidents); diff != "" {
-					t.Errorf("%s (-Kafka +Klamm)\n%s", want[i].label, diff)
-				}
+	}
+	return want
+}
+
+// runSubjects compares the variants of some requests. It insists that Kafka takes
+// the sound one, so that no version passes for covered on refusals alone.
+func (c *comparison) runSubjects(t *testing.T, p plan, subjects []subject) {
+	for _, s := range subjects {
+		t.Run(s.key.Name(), func(t *testing.T) {
+			served, ok := c.served[s.key]
+			if !ok {
+				t.Fatal("Klamm does not advertise it")
+			}
+			answers := c.run(t, s.script(served, p))
+			for version := served.MinVersion; version <= served.MaxVersion; version++ {
+				label := fullLabel(sound, served.ApiKey, version)
+				i := slices.IndexFunc(answers, func(a answer) bool { return a.label == label })
+				require.NotEqual(t, -1, i, "%s was not sent", label)
+				assert.Equal(t, fmt.Sprint("error ", s.refusal), answers[i].outcome(), "Kafka's answer to %s", label)
 			}
 		})
 	}
 }
+
+var scenarios = []struct {
+	name string
+	run  func(recording)
+}{
+	{"topics", topicRequests}, {"metadata", metadataRequests}, {"configs", configRequests}, {"between brokers", brokerRequests},
+	{"produce", produceRequests}, {"fetch", fetchRequests}, {"fetch sessions", fetchSessionRequests}, {"offsets", offsetRequests},
+	{"groups", groupRequests}, {"static members", staticMemberRequests}, {"commits", commitRequests},
+}
+
+func compareUnsecured(t *testing.T, p plan) {
+	c := startComparison(t, nil)
+	for key := range c.served {
+		covered := slices.ContainsFunc(slices.Concat(listings, others), func(s subject) bool { return s.key == key })
+		assert.True(t, covered, "%s needs a subject in values_test.go", key.Name())
+	}
+	c.runSubjects(t, p, listings)
+	for _, scenario := range scenarios {
+		t.Run(scenario.name, func(t *testing.T) { c.run(t, scenario.run) })
+	}
+	c.runSubjects(t, p, others)
+	t.Run("every known difference showed", func(t *testing.T) {
+		for _, known := range knownDifferences {
+			assert.True(t, c.seen[known.row], "%q no longer differs: take it out here and in docs/migrating.md", known.row)
+		}
+	})
+}
+
+func TestKlammAnswersAsKafkaDoes(t *testing.T) { compareUnsecured(t, plan{newest: every, older: 2}) }

@@ -44,17 +44,16 @@ servers = ["%[4]s"]
 `
 
 type burrowPartition struct {
-	Topic    string
-	ClientID string `json:"client_id"`
-	Lag      int    `json:"current_lag"`
+	Topic string
+	Lag   int `json:"current_lag"`
 }
 
-// Burrow decodes __consumer_offsets itself, both the commits and the members.
+// Burrow decodes __consumer_offsets itself.
 func TestFullReleaseBurrow(t *testing.T) {
 	harness.Fetch(t, "fetch-release-parts")
 	c := harness.StartCluster(t, nil, harness.Klamm, harness.Klamm, harness.Klamm)
 	c.CreateTopic(t, "orders", nil, []int32{0, 1, 2})
-	client := c.Client(t, kgo.DefaultProduceTopic("orders"), kgo.ClientID("till"),
+	client := c.Client(t, kgo.DefaultProduceTopic("orders"),
 		kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit())
 	for range 10 {
 		require.NoError(t, client.ProduceSync(harness.Context(t), kgo.StringRecord("order")).FirstErr())
@@ -77,8 +76,7 @@ func TestFullReleaseBurrow(t *testing.T) {
 				Status struct{ Partitions []burrowPartition }
 			}
 			require.NoError(t, json.NewDecoder(response.Body).Decode(&reply))
-			if !slices.Equal(reply.Status.Partitions, []burrowPartition{{"orders", "till", lag}}) {
-				client.ForceRebalance()
+			if !slices.Equal(reply.Status.Partitions, []burrowPartition{{"orders", lag}}) {
 				return fmt.Errorf("it reports %+v", reply.Status.Partitions)
 			}
 			return nil

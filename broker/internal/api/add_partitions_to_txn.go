@@ -70,9 +70,12 @@ func addForBroker(c call, asked *kmsg.AddPartitionsToTxnRequestTransaction, answ
 		}
 		answer.Topics = append(answer.Topics, kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: topic.Topic, Partitions: results})
 	}
-	if asked.VerifyOnly {
+	switch {
+	case a.ID == "":
+		a.conclude(a.Verdicts(kafka.InvalidRequest))
+	case asked.VerifyOnly:
 		a.verify()
-	} else {
+	default:
 		a.add()
 	}
 }

@@ -1,9 +1,12 @@
 package api
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/wire"
+	"klamm/kafka"
 )
 
 // AlterReplicaLogDirs starts to move this broker's replicas between its log
@@ -28,11 +31,21 @@ func alterReplicaLogDirs(c call, request *kmsg.AlterReplicaLogDirsRequest, respo
 			for _, partition := range topic.Partitions {
 				err := denied
 				if err == nil {
-					err = c.Logs.Move(topicPartition(topic.Topic, partition), dir.Dir)
+					err = moveReplica(c, topicPartition(topic.Topic, partition), dir.Dir)
 				}
 				answer.Partitions = append(answer.Partitions,
 					kmsg.AlterReplicaLogDirsResponseTopicPartition{Partition: partition, ErrorCode: code(err)})
 			}
 		}
 	}
+}
+
+// moveReplica notes the wish even for a partition that the cluster does not have
+// yet, but only one that it has is worth the client's waiting.
+func moveReplica(c call, tp kafka.TopicPartition, dir string) error {
+	err := c.Logs.Move(tp, dir)
+	if _, exists := c.Cluster.Current().Partition(tp); !exists && (errors.Is(err, kafka.ReplicaNotAvailable) || errors.Is(err, kafka.InvalidTopic)) {
+		return kafka.UnknownTopicOrPartition
+	}
+	return err
 }

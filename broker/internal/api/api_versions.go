@@ -27,6 +27,7 @@ func apiVersions(c call, request *kmsg.ApiVersionsRequest, response *kmsg.ApiVer
 		return
 	}
 	response.ApiKeys = c.advertised
+	response.FinalizedFeaturesEpoch = c.FeaturesEpoch()
 }
 
 // refuseAPIVersions answers a client that is newer than this broker, in the one

@@ -51,7 +51,7 @@ func fillJoinResponse(response *kmsg.JoinGroupResponse, joined group.Joined) {
 	response.MemberID, response.LeaderID = string(joined.Member), string(joined.Leader)
 	response.SkipAssignment = joined.SkipAssignment
 	response.ProtocolType, response.Protocol = optional(joined.ProtocolType), &joined.Protocol
-	if joined.Err != nil && response.Version >= 7 {
+	if (joined.Err != nil || joined.Protocol == "") && response.Version >= 7 {
 		response.Protocol = nil
 	}
 	for _, m := range joined.Members {

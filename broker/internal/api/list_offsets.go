@@ -101,7 +101,7 @@ func findOffset(c call, request *kmsg.ListOffsetsRequest, tp kafka.TopicPartitio
 	asked kmsg.ListOffsetsRequestTopicPartition, answer *kmsg.ListOffsetsResponseTopicPartition,
 ) error {
 	when := kafka.Timestamp(asked.Timestamp)
-	if since, known := specialTimeSince[when]; when < 0 && request.Version > 0 && (!known || request.Version < since) {
+	if since, known := specialTimeSince[when]; when < 0 && (!known || request.Version < since) {
 		return kafka.UnsupportedVersion
 	}
 	partition, err := c.Replicas.Partition(tp)

@@ -39,6 +39,8 @@ type Parts struct {
 	ClusterID string
 	// Config returns the settings now in force.
 	Config func() *config.Broker
+	// FeaturesEpoch returns the epoch of the finalized features.
+	FeaturesEpoch func() int64
 
 	// Listeners is needed only for connections that have TLS or SASL.
 	Listeners   *authn.Listeners
@@ -89,7 +91,7 @@ func servedAPIs() []api {
 		initProducerIDAPI, offsetForLeaderEpochAPI, describeConfigsAPI, alterConfigsAPI,
 		alterReplicaLogDirsAPI, describeLogDirsAPI, createPartitionsAPI, electLeadersAPI,
 		incrementalAlterConfigsAPI, alterPartitionReassignmentsAPI, listPartitionReassignmentsAPI,
-		alterPartitionAPI, describeClusterAPI, allocateProducerIDsAPI,
+		alterPartitionAPI, updateFeaturesAPI, describeClusterAPI, allocateProducerIDsAPI,
 		describeACLsAPI, createACLsAPI, deleteACLsAPI, describeClientQuotasAPI, alterClientQuotasAPI,
 		saslHandshakeAPI, saslAuthenticateAPI, describeUserSCRAMCredentialsAPI, alterUserSCRAMCredentialsAPI,
 		createDelegationTokenAPI, renewDelegationTokenAPI, expireDelegationTokenAPI, describeDelegationTokenAPI,

@@ -29,6 +29,9 @@ func txnOffsetCommit(c call, request *kmsg.TxnOffsetCommitRequest) (network.Repl
 	response := request.ResponseKind().(*kmsg.TxnOffsetCommitResponse)
 	batch := &commitBatch{call: c, denied: cmp.Or(
 		c.needOnTransaction(kmsg.ACLOperationWrite, request.TransactionalID), c.needOnGroup(kmsg.ACLOperationRead, request.Group))}
+	if request.Group == "" {
+		batch.denied = cmp.Or(batch.denied, error(kafka.InvalidGroupID))
+	}
 	for _, topic := range request.Topics {
 		results := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(topic.Partitions))
 		for i, asked := range topic.Partitions {

@@ -85,6 +85,7 @@ type Node struct {
 
 	options    Options
 	controller Controller // Nil until Serve.
+	features   member.Features
 	disks      diskWatch
 	sweepAt    time.Time // Of expired delegation tokens.
 }
@@ -98,7 +99,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 	var seed [32]byte
 	_, err := io.ReadFull(options.Random, seed[:])
 	archive, tierErr := n.openTier()
-	if err = errors.Join(err, tierErr, n.Member.Keep(n.Settings), n.Settings.Broker().CheckGuards(), n.loadAccess(), n.loadCredentials()); err != nil {
+	if err = errors.Join(err, tierErr, n.Member.Keep(n.Settings), n.Member.Keep(&n.features), n.Settings.Broker().CheckGuards(), n.loadAccess(), n.loadCredentials()); err != nil {
 		return nil, errors.Join(err, options.Dirs.Unlock())
 	}
 	if n.Logs, err = options.Dirs.Open(ctx, n.logOptions()); err != nil {
@@ -207,6 +208,8 @@ func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Ser
 		Groups:       n.Groups,
 		Transactions: n.Transactions,
 		ProducerIDs:  producerIDs,
+
+		FeaturesEpoch: n.features.Epoch,
 	})
 }
 

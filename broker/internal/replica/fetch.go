@@ -148,6 +148,9 @@ func (f *Fetch) update(request *kmsg.FetchRequest) {
 			f.makeDue(e)
 		}
 	}
+	if f.request.full {
+		return // Such a request names all that it wants, and has nothing to forget.
+	}
 	for _, topic := range request.ForgottenTopics {
 		for _, partition := range topic.Partitions {
 			key := PartitionKey{TopicID: topic.TopicID, Topic: topic.Topic, Partition: kafka.PartitionID(partition)}
