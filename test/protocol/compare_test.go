@@ -27,9 +27,6 @@ var identifying = []string{
 	"ResourcePatternType", "Principal", "Operation", "PermissionType", "Host", "Entity", "Type", "Mechanism", "ProtocolMetadata", "ErrorCode",
 }
 
-// padding starts the part of a message with which Kafka fills up what it converts to an old format.
-var padding = []byte("\xff\xff\xff\xff\xff\xff\xff\xff\x00\x00\x00\x3d")
-
 var uuid = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
 // differences compares two replies field by field, and gives a line for each
@@ -71,9 +68,9 @@ func compare(path, name string, a, b reflect.Value) (lines []string) {
 		for _, id := range slices.Compact(ids) {
 			lines = append(lines, compare(path+"["+id+"]", "", left[id], right[id])...)
 		}
-	case name == "RecordBatches" && bytes.Index(a.Bytes(), padding) > 0:
-		whole, _, _ := bytes.Cut(a.Bytes(), padding)
-		lines = append(compare(path, name, reflect.ValueOf(whole), b), path+": padded / not")
+	// Kafka fills up what it converts to an old format with part of a message at offset -1.
+	case name == "RecordBatches" && b.Len() > 0 && bytes.HasPrefix(a.Bytes(), slices.Concat(b.Bytes(), []byte{0xff})):
+		lines = append(lines, path+": padded / not")
 	case mask(name, a) != mask(name, b):
 		lines = append(lines, fmt.Sprintf("%s: %s / %s", path, mask(name, a), mask(name, b)))
 	}

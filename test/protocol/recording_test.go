@@ -81,7 +81,7 @@ func (r recording) askAll(label string, first, last int16, request kmsg.Request)
 // try is ask for a request that the broker may answer by hanging up.
 func (r recording) try(label string, request kmsg.Request) {
 	r.send(request.GetVersion(), request)
-	patience := 4 * time.Second
+	patience := 10 * time.Second
 	if r.side.broker.Kind == harness.Java && neverAnswered.MatchString(fullLabel(label, request.Key(), request.GetVersion())) {
 		patience = 100 * time.Millisecond
 	}

@@ -1,6 +1,7 @@
 package protocol_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -91,7 +92,7 @@ func (c *comparison) runSubjects(t *testing.T, p plan, subjects []subject) {
 				label := fullLabel(sound, served.ApiKey, version)
 				i := slices.IndexFunc(answers, func(a answer) bool { return a.label == label })
 				require.NotEqual(t, -1, i, "%s was not sent", label)
-				assert.Equal(t, fmt.Sprint("error ", s.refusal), answers[i].outcome(), "Kafka's answer to %s", label)
+				assert.Equal(t, fmt.Sprint("error ", cmp.Or(s.refusalAt[version], s.refusal)), answers[i].outcome(), "Kafka's answer to %s", label)
 			}
 		})
 	}

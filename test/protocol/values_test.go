@@ -72,6 +72,8 @@ type subject struct {
 	spends bool
 	// refusal is the error, if any, that an unsecured Kafka has for the sound request.
 	refusal int16
+	// refusalAt is the same for single versions.
+	refusalAt map[int16]int16
 }
 
 var (
@@ -131,7 +133,7 @@ var others = []subject{
 
 	{key: kmsg.FindCoordinator, values: map[string]choices{"CoordinatorKey": {"a", ""}, "CoordinatorKeys": {"a", ""}, "CoordinatorType": {0, 1, 2, 9}}},
 	// A stranger who joins a group in use must wait. twoMembers has that case.
-	{key: kmsg.JoinGroup, values: map[string]choices{
+	{key: kmsg.JoinGroup, refusalAt: map[int16]int16{4: kerr.MemberIDRequired.Code}, values: map[string]choices{
 		"Group": {unheardOf, ""}, "MemberID": {"", "stranger"}, "InstanceID": {"instance", nil, "", "a/b"},
 		"SessionTimeoutMillis": {1_000_000, 1, -1, math.MaxInt32}, "RebalanceTimeoutMillis": {1_000_000},
 		"ProtocolType": {"consumer", "connect", ""}, "Name": {"range", ""}, "Metadata": {(&member{}).join().Protocols[0].Metadata, "opaque", ""},
@@ -140,7 +142,8 @@ var others = []subject{
 	{key: kmsg.Heartbeat},
 	{key: kmsg.LeaveGroup},
 	{key: kmsg.OffsetCommit, values: map[string]choices{"RetentionTimeMillis": {-1, 86_400_000}, "Timestamp": {-1, someTime}}},
-	{key: kmsg.OffsetFetch, values: map[string]choices{"MemberID": {nil, "stranger"}, "MemberEpoch": {-1, 7}}},
+	// Version 0 looks in ZooKeeper, where aGroup has not committed. commitRequests has that case.
+	{key: kmsg.OffsetFetch, refusalAt: map[int16]int16{0: kerr.UnknownTopicOrPartition.Code}, values: map[string]choices{"MemberID": {nil, "stranger"}, "MemberEpoch": {-1, 7}}},
 	{key: kmsg.OffsetDelete},
 	{key: kmsg.DeleteGroups, refusal: kerr.NonEmptyGroup.Code},
 

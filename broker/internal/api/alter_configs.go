@@ -71,6 +71,10 @@ func (c call) alter(ctx context.Context, a alteration, validateOnly bool) error 
 		return change(stored, a.changes)
 	}
 	switch {
+	case a.kind == kmsg.ConfigResourceTypeTopic && a.name == "":
+		return kafka.Errorf(kafka.InvalidRequest, "topics have no default entity: change the brokers' defaults")
+	case a.kind == kmsg.ConfigResourceTypeTopic && kafka.CheckTopicName(a.name) != nil:
+		return kafka.UnknownTopicOrPartition
 	case a.kind == kmsg.ConfigResourceTypeTopic:
 		return c.Admin.AlterTopicConfig(ctx, a.name, edit, validateOnly)
 	case a.kind == kmsg.ConfigResourceTypeBroker:

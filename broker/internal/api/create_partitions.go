@@ -44,7 +44,10 @@ func createPartitions(c call, request *kmsg.CreatePartitionsRequest, response *k
 
 // assignmentOf returns nil if the broker is to place the new partitions.
 func assignmentOf(topic kmsg.CreatePartitionsRequestTopic) [][]kafka.BrokerID {
-	var assignment [][]kafka.BrokerID
+	if topic.Assignment == nil {
+		return nil
+	}
+	assignment := [][]kafka.BrokerID{} // An empty one is a mistake, and not a wish for the default.
 	for _, partition := range topic.Assignment {
 		assignment = append(assignment, kafka.BrokerIDs(partition.Replicas))
 	}

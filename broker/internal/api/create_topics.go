@@ -81,7 +81,9 @@ func createTopics(c call, request *kmsg.CreateTopicsRequest, response *kmsg.Crea
 	// All are written before any is waited for, so the controller takes them together.
 	for i := range response.Topics {
 		if answer := &response.Topics[i]; answer.ErrorCode == 0 && !request.ValidateOnly {
-			answer.ErrorCode = code(c.awaitLeaders(request.TimeoutMillis, answer.Topic, 0, int(answer.NumPartitions)))
+			if answer.ErrorCode = code(c.awaitLeaders(request.TimeoutMillis, answer.Topic, 0, int(answer.NumPartitions))); answer.ErrorCode != 0 {
+				answer.NumPartitions, answer.ReplicationFactor, answer.Configs = -1, -1, answer.Configs[:0]
+			}
 		}
 	}
 }
@@ -115,6 +117,9 @@ func newTopicOf(topic kmsg.CreateTopicsRequestTopic) (admin.NewTopic, error) {
 	wanted := admin.NewTopic{
 		Name: topic.Topic, Partitions: topic.NumPartitions, ReplicationFactor: topic.ReplicationFactor,
 		Configs: map[string]string{},
+	}
+	if topic.Topic == "__cluster_metadata" {
+		return wanted, kafka.Errorf(kafka.InvalidRequest, "KRaft keeps its own log under the name %s", topic.Topic)
 	}
 	for _, setting := range topic.Configs {
 		if setting.Value == nil {

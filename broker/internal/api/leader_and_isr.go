@@ -44,20 +44,30 @@ func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, err
 		return nil, err // Hanging up makes the controller send the request again.
 	}
 	response := request.ResponseKind().(*kmsg.LeaderAndISRResponse)
-	response.ErrorCode = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
-		for _, topic := range topics {
+	answerEach := func(outcome func(*kmsg.LeaderAndISRRequestTopicState, *kmsg.LeaderAndISRRequestTopicPartition) int16) {
+		for t := range topics {
+			topic := &topics[t]
 			answers := kmsg.LeaderAndISRResponseTopic{TopicID: topic.TopicID}
 			for i := range topic.PartitionStates {
 				state := &topic.PartitionStates[i]
 				answers.Partitions = append(answers.Partitions, kmsg.LeaderAndISRResponseTopicPartition{
-					Topic: topic.Topic, Partition: state.Partition, ErrorCode: code(orders.Assign(c.arrived, topic.Topic, topic.TopicID, state)),
+					Topic: topic.Topic, Partition: state.Partition, ErrorCode: outcome(topic, state),
 				})
 			}
-			// The version decides which of the two lists goes out.
 			response.Topics = append(response.Topics, answers)
 			response.Partitions = append(response.Partitions, answers.Partitions...)
 		}
+	}
+	response.ErrorCode = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
+		answerEach(func(topic *kmsg.LeaderAndISRRequestTopicState, state *kmsg.LeaderAndISRRequestTopicPartition) int16 {
+			return code(orders.Assign(c.arrived, topic.Topic, topic.TopicID, state))
+		})
 	})
+	if response.ErrorCode != 0 {
+		answerEach(func(*kmsg.LeaderAndISRRequestTopicState, *kmsg.LeaderAndISRRequestTopicPartition) int16 {
+			return response.ErrorCode
+		})
+	}
 	return readyReply{c, response}, nil
 }
 

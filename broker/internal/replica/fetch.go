@@ -139,7 +139,7 @@ func (f *Fetch) update(request *kmsg.FetchRequest) {
 				f.entries[key] = e
 			}
 			e.position = position{
-				leaderEpoch: kafka.LeaderEpoch(asked.CurrentLeaderEpoch),
+				leaderEpoch: max(kafka.LeaderEpoch(asked.CurrentLeaderEpoch), kafka.NoLeaderEpoch),
 				offset:      kafka.Offset(asked.FetchOffset),
 				lastEpoch:   kafka.LeaderEpoch(asked.LastFetchedEpoch),
 				logStart:    kafka.Offset(asked.LogStartOffset),
