@@ -32,6 +32,7 @@ func TestFullProtocolWithAnAuthorizer(t *testing.T) {
 	for _, s := range all {
 		t.Run("denied "+s.key.Name(), func(t *testing.T) { c.run(t, s.script(c.served[s.key], plan{newest: every})) })
 	}
+	c.requireSeen(t, knownWithAuthorizer)
 }
 
 func admitOnlyLocalhost(r recording) {

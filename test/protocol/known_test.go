@@ -34,7 +34,7 @@ var neverAnswered = regexp.MustCompile(`^(` + strings.Join([]string{
 
 var knownDifferences = []known{
 	row("Envelope, ConsumerGroupHeartbeat and ConsumerGroupDescribe", `^ApiVersions .* ApiKeys\[(58|68|69)\]: .* / null$`),
-	row("Error messages, and the documentation of settings", `\) \S*(\[[^]]*\]\S*)*(ErrorMessage|Documentation): `),
+	row("Error messages, and the documentation of settings", `[ .](ErrorMessage|Documentation): `),
 	row("A request on which Kafka's own code fails", `ErrorCode: -1 / `, `reply: silent / error`,
 		`^Fetch v1[2-4] \(ReplicaState.* hung up / error 0`, `^\w+ACLs .*=0\) reply: hung up / error`),
 	row("A request names the same thing twice", `=doubled\) .*'\]\S*: (null / .*|.* / null)$`, `^AlterClientQuotas .*Entity=doubled`,
@@ -45,6 +45,7 @@ var knownDifferences = []known{
 	row("DeleteTopics with neither a name nor an id", `^DeleteTopics v6 \(Topics.Topic=null\) .*ErrorCode: 29 / 100`),
 	row("ElectLeaders for all partitions, of which one has never had a leader", `^ElectLeaders .*Topics=null\) Topics\[assigned-to-a-stranger\]: null / `),
 	row("AlterPartition with an ISR that lacks the leader or repeats a broker", `^AlterPartition v\d \(\w*\.?New(Epoch)?ISR.*ErrorCode: \d+ / 42`),
+	row("A SCRAM credential with an empty salt", `^AlterUserSCRAMCredentials .*Salt=""\) .*ErrorCode: 0 / 93`),
 	row("A quota of 0 or less", `^AlterClientQuotas .*Ops.Value=(0|-1)\) .*ErrorCode: 0 / 42`),
 	row("Metadata for a topic id before v12, or for neither a name nor an id", `^Metadata v1[01] \((by id, too early|Topics.TopicID=|Topics.Topic=null)`),
 	row("Produce v0 to v2 with no whole message", `^Produce v[0-2] \((no message|Partitions.Records="(garbage)?")\) .*ErrorCode: 0 / 87`),
@@ -56,9 +57,22 @@ var knownDifferences = []known{
 	row("The limit falls inside a batch", `^Fetch v[0-3] .*: padded / not`),
 }
 
+// knownWithAuthorizer show only when one is on.
+var knownWithAuthorizer = []known{
+	row("An ACL filter with an unknown operation", `^\w+ACLs .*Operation=99\) .*ErrorCode: 0 / 42`),
+	row("A request that is both forbidden and invalid",
+		`^(Produce|CreateTopics|(Incremental)?AlterConfigs) .* denied .*ErrorCode: (2|42) / (29|31)$`,
+		`^(DescribeConfigs|FindCoordinator) .* denied .*ErrorCode: 31 / 42$`),
+	row("The rest of a refusal by the authorizer",
+		`^(StopReplica|ListPartitionReassignments|AlterPartitionAssignments) .* denied (Topics|Partitions)\[.*\]: \{.* / null$`,
+		`^JoinGroup .* denied MemberID: `, `^CreateTopics .* denied .*ConfigErrorCode: 29 / 0`, `^DescribeUserSCRAMCredentials .* denied Results\[\S*\]: `),
+}
+
+var allKnown = slices.Concat(knownDifferences, knownWithAuthorizer)
+
 // knownDifference returns the row that explains a difference, if one does.
 func knownDifference(line string) string {
-	for _, k := range knownDifferences {
+	for _, k := range allKnown {
 		if k.pattern.MatchString(line) {
 			return k.row
 		}
@@ -71,10 +85,10 @@ func knownDifference(line string) string {
 func TestKnownDifferencesAreInTheManual(t *testing.T) {
 	page, err := os.ReadFile("../../docs/migrating.md")
 	require.NoError(t, err)
-	for _, k := range knownDifferences {
+	for _, k := range allKnown {
 		assert.True(t, strings.Contains(string(page), " | "+k.row+" | "), "docs/migrating.md has no row for %q", k.row)
 	}
 	for _, match := range regexp.MustCompile(`(?m)^\| Replies \| (.*?) \|`).FindAllStringSubmatch(string(page), -1) {
-		assert.True(t, slices.ContainsFunc(knownDifferences, func(k known) bool { return k.row == match[1] }), "no test shows %q", match[1])
+		assert.True(t, slices.ContainsFunc(allKnown, func(k known) bool { return k.row == match[1] }), "no test shows %q", match[1])
 	}
 }

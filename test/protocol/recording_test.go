@@ -17,6 +17,7 @@ import (
 
 	"klamm/internal/wire"
 	"klamm/test/harness"
+	"klamm/test/internal/proc"
 )
 
 // side is one of the two clusters that are compared. It has one broker.
@@ -81,7 +82,7 @@ func (r recording) askAll(label string, first, last int16, request kmsg.Request)
 // try is ask for a request that the broker may answer by hanging up.
 func (r recording) try(label string, request kmsg.Request) {
 	r.send(request.GetVersion(), request)
-	patience := 10 * time.Second
+	patience := proc.Patience
 	if r.side.broker.Kind == harness.Java && neverAnswered.MatchString(fullLabel(label, request.Key(), request.GetVersion())) {
 		patience = 100 * time.Millisecond
 	}

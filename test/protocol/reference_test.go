@@ -67,6 +67,9 @@ func (c *comparison) run(t *testing.T, script func(recording)) []answer {
 	c.requests += len(want)
 	for i := range want {
 		for _, difference := range differences(want[i], got[i]) {
+			if c.client != localhost {
+				difference = "denied " + difference
+			}
 			line := want[i].label + " " + difference
 			if row := knownDifference(line); row != "" {
 				c.seen[row] = true
@@ -118,8 +121,13 @@ func compareUnsecured(t *testing.T, p plan) {
 		t.Run(scenario.name, func(t *testing.T) { c.run(t, scenario.run) })
 	}
 	c.runSubjects(t, p, others)
+	c.requireSeen(t, knownDifferences)
+}
+
+// requireSeen is a subtest, so that it is left out when -run picks others.
+func (c *comparison) requireSeen(t *testing.T, rows []known) {
 	t.Run("every known difference showed", func(t *testing.T) {
-		for _, known := range knownDifferences {
+		for _, known := range rows {
 			assert.True(t, c.seen[known.row], "%q no longer differs: take it out here and in docs/migrating.md", known.row)
 		}
 	})

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/group"
@@ -35,7 +37,7 @@ func (c call) withGroup(operation kmsg.ACLOperation, id string, use func(*group.
 // offsets under the empty group id, but no group of members can have it.
 func (c call) withMembership(id string, use func(*group.Partition)) error {
 	if id == "" {
-		return kafka.InvalidGroupID
+		return cmp.Or(c.needOnGroup(kmsg.ACLOperationRead, id), error(kafka.InvalidGroupID))
 	}
 	return c.withGroup(kmsg.ACLOperationRead, id, use)
 }

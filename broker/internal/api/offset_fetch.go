@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/group"
@@ -51,6 +53,7 @@ func fetchOffsetsOfOneGroup(c call, request *kmsg.OffsetFetchRequest, response *
 	for _, topic := range answer.Topics {
 		older := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
 		for _, partition := range topic.Partitions {
+			partition.ErrorCode = cmp.Or(answer.ErrorCode, partition.ErrorCode) // The group's error comes before a topic's.
 			older.Partitions = append(older.Partitions, kmsg.OffsetFetchResponseTopicPartition(partition))
 		}
 		response.Topics = append(response.Topics, older)
