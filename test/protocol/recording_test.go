@@ -52,7 +52,9 @@ type answer struct {
 
 // record runs a script as a client with the given address.
 func (s *side) record(t *testing.T, client string, script func(recording)) (answers []answer) {
-	own := dial(t, s.broker.Addr) // The older of the two, or Klamm would take a producer's requests for late ones.
+	// Klamm must know this as the older of the two, or it takes a producer's requests for late ones.
+	own := dial(t, s.broker.Addr)
+	own.do(0, kmsg.NewPtrApiVersionsRequest())
 	script(recording{dialFrom(t, client, s.broker.Addr), s, own, &answers})
 	return answers
 }
