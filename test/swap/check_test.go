@@ -3,6 +3,7 @@ package swap
 import (
 	"encoding/json"
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/go-zookeeper/zk"
@@ -16,7 +17,9 @@ var everyLeader = [][]int32{{0, 1, 2}, {1, 2, 0}, {2, 0, 1}}
 
 // check is klamm check on a broker's file.
 func check(t *testing.T, b *harness.Broker, flags ...string) harness.Command {
-	return harness.Program(append([]string{harness.Binary(t), "check", b.File(t)}, flags...)...)
+	command := harness.Program(append([]string{harness.Binary(t), "check", b.File(t)}, flags...)...)
+	command.Env = []string{"KAFKA_OPTS=" + strings.Join(b.KafkaOpts, " ")}
+	return command
 }
 
 // objections returns the errors of a check, by kind.

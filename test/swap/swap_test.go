@@ -77,7 +77,7 @@ func roll(t *testing.T, c *harness.Cluster, work *work, to harness.Kind, stop st
 
 // anyRoll matches the errors that Java brokers also log in a roll without Klamm.
 var anyRoll = []string{
-	`^$`,
+	`cannot become follower since the new leader -1 is unavailable`, // When the controller itself has died.
 }
 
 // requireNoNewJavaErrors also lets pass those that the test has provoked.
