@@ -66,12 +66,11 @@ func startSecured(t *testing.T) secured {
 	c.Settings["zookeeper.set.acl"] = "true"
 	c.Settings["authorizer.class.name"], c.Settings["super.users"] = "kafka.security.authorizer.AclAuthorizer", "User:"+harness.Admin
 	s := secured{c, c.Secure(t, kafka.SASLSSL)}
-	inZooKeeper := func(user, settings string) harness.Command {
-		return s.tool(t, configTool, append(settingsOf(user, settings), "--zookeeper", c.Connect)...)
+	addUser := func(user string) harness.Command {
+		return s.tool(t, configTool, append(settingsOf(user, credentialOf(user)), "--zookeeper", c.Connect)...)
 	}
 	runAll(t, s.tool(t, "kafka.admin.ZkSecurityMigrator", "--zookeeper.connect", c.Connect, "--zookeeper.acl", "secure"))
-	runAll(t, inZooKeeper(harness.Admin, credentialOf(harness.Admin)), inZooKeeper(worker, credentialOf(worker)),
-		inZooKeeper(limited, credentialOf(limited)+","+quota))
+	runAll(t, addUser(harness.Admin), addUser(worker), addUser(limited))
 	c.Start(t, harness.Java, harness.Java, harness.Java)
 
 	c.CreateTopic(t, metered, nil, everyLeader...)
@@ -80,7 +79,7 @@ func startSecured(t *testing.T) secured {
 		acl("--add --allow-principal User:worker --operation All --topic * --transactional-id *"),
 		acl("--add --allow-principal User:worker --operation Read --resource-pattern-type prefixed --group read --group cop"),
 		acl("--add --deny-principal User:worker --operation Write --topic metered"),
-		s.letWrite(t, limited))
+		s.letWrite(t, limited), s.remoteTool(t, configTool, settingsOf(limited, quota)...))
 	return s
 }
 
