@@ -24,6 +24,8 @@ func (b *broker) dialForConsole(to kafka.BrokerID) survey.Conn {
 		ClientID: fmt.Sprintf("klamm-console-%d", b.self.ID),
 		Timeout:  b.options.Config.RequestTimeout,
 		Security: b.securityOf(b.options.Config.InterBrokerListener),
-		Address:  func() (kafka.Endpoint, error) { return b.Cluster.Current().Endpoint(to, b.options.Config.InterBrokerListener) },
+		Address: func() (kafka.Endpoint, error) {
+			return b.Cluster.Current().Endpoint(to, b.options.Config.InterBrokerListener)
+		},
 	})
 }

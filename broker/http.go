@@ -61,6 +61,7 @@ func (b *broker) serveHTTP(handler *api.Server, server *network.Server) {
 	b.http.OfferTLS(guard.TLS)
 	b.serveMetrics(guard, metrics.Sources{
 		Node: b.Node, Self: b.self.ID, API: handler, Events: &b.events, Lag: lag, Connections: server.Connections,
+		FailedHandshakes: server.FailedHandshakes,
 	})
 	b.serveProfiles(guard)
 	b.serveConsole(guard, handler.ClusterID)

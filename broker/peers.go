@@ -41,7 +41,9 @@ func (b *broker) driveFetcher(leader kafka.BrokerID, fetcher *replica.Fetcher) {
 		ClientID: fmt.Sprintf("klamm-follower-%d", b.self.ID),
 		Timeout:  settings.ReplicaSocketTimeout,
 		Security: b.securityOf(settings.InterBrokerListener),
-		Address:  func() (kafka.Endpoint, error) { return b.Cluster.Current().Endpoint(leader, settings.InterBrokerListener) },
+		Address: func() (kafka.Endpoint, error) {
+			return b.Cluster.Current().Endpoint(leader, settings.InterBrokerListener)
+		},
 	})
 	b.loops.Go(func() { peer.Drive(b.life, fetcher, conn) })
 }
@@ -54,7 +56,9 @@ func (b *broker) dialForLag(leader kafka.BrokerID) metrics.Conn {
 		ClientID: fmt.Sprintf("klamm-lag-%d", b.self.ID),
 		Timeout:  lagTimeout,
 		Security: b.securityOf(b.options.Config.InterBrokerListener),
-		Address:  func() (kafka.Endpoint, error) { return b.Cluster.Current().Endpoint(leader, b.options.Config.InterBrokerListener) },
+		Address: func() (kafka.Endpoint, error) {
+			return b.Cluster.Current().Endpoint(leader, b.options.Config.InterBrokerListener)
+		},
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 )
 
 // TLS is a set of ssl.* settings with their stores loaded. It never changes.
@@ -150,6 +151,11 @@ func (t *TLS) Certificates() []*x509.Certificate {
 		leaves = append(leaves, pair.Leaf)
 	}
 	return leaves
+}
+
+// Expires is when the first of those certificates does. There must be one.
+func (t *TLS) Expires() time.Time {
+	return slices.MinFunc(t.Certificates(), func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
 }
 
 // TrustsItself checks that two brokers with these stores would accept each other.

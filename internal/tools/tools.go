@@ -22,6 +22,7 @@ import (
 	"klamm/internal/tools/producer"
 	"klamm/internal/tools/reassign"
 	"klamm/internal/tools/status"
+	"klamm/internal/tools/tokens"
 	"klamm/internal/tools/topics"
 	"klamm/internal/tools/transactions"
 	"klamm/internal/tools/verifiable"
@@ -47,6 +48,7 @@ func Commands() []*cobra.Command {
 		deleterecords.Command(),
 		groups.Command(),
 		transactions.Command(),
+		tokens.Command(),
 		cluster.Command(),
 		cluster.VersionsCommand(),
 		verification.Command(),

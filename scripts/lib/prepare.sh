@@ -49,6 +49,12 @@ promtool_path() {
 	printf '%s\n' "$home/usr/bin/promtool"
 }
 
+# prepare_kerberos gets MIT's KDC, its tools, and GSSAPI for kcat.
+prepare_kerberos() {
+	local plugins=(/usr/lib/*/sasl2/libgssapiv2.so)
+	need /usr/sbin/krb5kdc:krb5-kdc /usr/sbin/kadmin.local:krb5-admin-server kinit:krb5-user "${plugins[0]}:libsasl2-modules-gssapi-mit"
+}
+
 # linter prints the path of golangci-lint, in the one version that CI uses.
 # conda-forge has it built; compiling it takes minutes.
 linter() {

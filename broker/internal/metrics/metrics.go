@@ -39,6 +39,8 @@ type Sources struct {
 	Events      *Events
 	Lag         *Lag
 	Connections func() int
+
+	FailedHandshakes func() uint64
 }
 
 // Handler returns the handler of /metrics. It leaves out the series of topics
@@ -49,7 +51,7 @@ func Handler(sources Sources, logger *zap.Logger) func(w http.ResponseWriter, r 
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		// These run side by side.
-		collector(sources.requests), collector(sources.access), collector(sources.cluster), collector(sources.zooKeeper),
+		collector(sources.requests), collector(sources.security), collector(sources.access), collector(sources.cluster), collector(sources.zooKeeper),
 		collector(sources.cleaner), collector(sources.groups), collector(sources.transactions),
 		collector((&storage{Sources: sources}).collect), collector(sources.Lag.collect), collector(sources.tiering),
 	)

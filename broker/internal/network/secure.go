@@ -18,6 +18,9 @@ func (s *Server) handshake(ctx context.Context, conn *net.TCPConn, peer *Peer) (
 	defer cancel()
 	secured, err := security.Handshake(ctx, conn, tls.Server, s.options.TLS(peer.Listener))
 	if err != nil {
+		if !isHangUp(err) { // That is what a port's health check does.
+			s.failedHandshakes.Add(1)
+		}
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}
 	if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
@@ -25,6 +28,9 @@ func (s *Server) handshake(ctx context.Context, conn *net.TCPConn, peer *Peer) (
 	}
 	return secured, nil
 }
+
+// FailedHandshakes counts the clients that TLS has turned away.
+func (s *Server) FailedHandshakes() uint64 { return s.failedHandshakes.Load() }
 
 // serveProbation serves a client until it has authenticated. A stranger gets
 // little time, small requests, and no share of the memory for requests.

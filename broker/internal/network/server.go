@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -75,8 +76,9 @@ type ConnectionLimits struct{ Total, OnListener, FromAddress int }
 
 // Server serves the connections of all of a broker's listeners.
 type Server struct {
-	options       Options
-	requestMemory *semaphore.Weighted // Nil without a bound.
+	failedHandshakes atomic.Uint64
+	options          Options
+	requestMemory    *semaphore.Weighted // Nil without a bound.
 
 	mu         sync.Mutex // Guards the counts of open connections.
 	total      int

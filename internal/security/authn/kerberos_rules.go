@@ -48,7 +48,7 @@ func parseKerberosRules(texts []string) (rules kerberosRules, err error) {
 func (rules kerberosRules) apply(components []string, realm, defaultRealm string) (string, error) {
 	principal := strings.Join(components, "/") + "@" + realm
 	for _, rule := range rules {
-		name, mapped := components[0], rule.components == 0 && realm == defaultRealm
+		name, mapped := components[0], rule.components == 0 && len(components) <= 2 && realm == defaultRealm
 		if rule.components == len(components) {
 			name, mapped = rule.apply(componentReference.ReplaceAllStringFunc(rule.format, func(reference string) string {
 				n, _ := strconv.Atoi(reference[1:])

@@ -1,4 +1,4 @@
-// Package securitytest makes certificates and key stores for tests.
+// Package securitytest makes certificates, key stores and OAuth tokens for tests.
 package securitytest
 
 import (
@@ -25,6 +25,7 @@ import (
 type T interface {
 	require.TestingT
 	TempDir() string
+	Cleanup(func())
 }
 
 // Password protects every store that this package writes.
