@@ -32,6 +32,9 @@ var (
 
 // LoadTLS reads the stores that the settings name.
 func LoadTLS(s Settings) (*TLS, error) {
+	if check, _ := SystemProperty("com.sun.net.ssl.checkRevocation"); strings.EqualFold(check, "true") {
+		return nil, errors.New("$KAFKA_OPTS asks to check for revoked certificates, which Klamm cannot do")
+	}
 	keys, err := loadKeys(s)
 	if err != nil {
 		return nil, err

@@ -134,6 +134,9 @@ func TestMistakesInSettings(t *testing.T) {
 		_, err := security.LoadTLS(settings)
 		require.ErrorContains(t, err, want)
 	}
+	t.Setenv("KAFKA_OPTS", "-Dcom.sun.net.ssl.checkRevocation=true")
+	_, err := security.LoadTLS(pem)
+	require.ErrorContains(t, err, "revoked certificates")
 }
 
 func TestWhomAClientAccepts(t *testing.T) {

@@ -66,7 +66,7 @@ var table = []row{
 	{key: kmsg.SyncGroup, needs: "Group:Read", fields: ofGroup + `,"ProtocolType":"consumer","Protocol":"range"`},
 	{key: kmsg.DescribeGroups, needs: "Group:Describe", fields: `"Groups":["auditors"],"IncludeAuthorizedOperations":true`},
 	{key: kmsg.ListGroups, needs: "Cluster:Describe or Group:Describe", lists: theGroup},
-	{key: kmsg.SASLHandshake, before: 1, fields: `"Mechanism":"PLAIN"`}, // v1 would begin another login.
+	{key: kmsg.SASLHandshake, fields: `"Mechanism":"PLAIN"`},
 	{key: kmsg.ApiVersions, fields: `"ClientSoftwareName":"test","ClientSoftwareVersion":"1"`},
 	{key: kmsg.CreateTopics, needs: "Cluster:Create or Topic:Create", fields: `"Topics":[{"Topic":"$topic","NumPartitions":1,"ReplicationFactor":9}]`},
 	{key: kmsg.DeleteTopics, needs: "Topic:Delete", fields: `"TopicNames":["absent"],"Topics":[{"Topic":"absent"}]`},

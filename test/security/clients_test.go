@@ -21,13 +21,11 @@ func TestFullSecurityOtherClients(t *testing.T) {
 	r := newRig(t, zktest.Start(t), 1).start(t, harness.Klamm)
 	attempts := r.attempts(t)
 	t.Run("Java", func(t *testing.T) { checkJavaLogins(t, attempts) })
-	t.Run("librdkafka", func(t *testing.T) { checkKcatLogins(t, attempts) })
+	t.Run("librdkafka", func(t *testing.T) { checkLibrdkafkaLogins(t, attempts) })
 	t.Run("kafka-python", func(t *testing.T) {
 		for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
 			authority := securitytest.File(t, "authority.pem", r.Authority.CertificatePEM())
-			python := harness.Program("python3", "kafka_python.py", r.Brokers[0].Addr, authority, mechanism, "alice", harness.PasswordOf("alice"), topic)
-			python.Env = []string{"PYTHONPATH=" + filepath.Join(harness.Fetch(t, "fetch-clients"), "python")}
-			python.Run(t)
+			python(t, "kafka_python.py", r.Brokers[0].Addr, authority, mechanism, "alice", harness.PasswordOf("alice"), topic).Run(t)
 		}
 	})
 	t.Run("Java repeats its login", func(t *testing.T) {
@@ -66,9 +64,9 @@ func checkJavaLogins(t *testing.T, attempts []attempt, jvm ...string) {
 	}
 }
 
-// kcatSettings translates a Java client's. It returns nil for what librdkafka
+// librdkafkaSettings translates a Java client's. It returns nil for what librdkafka
 // lacks: JKS, delegation tokens, and bearer tokens from a file.
-func kcatSettings(t *testing.T, p security.Settings) []string {
+func librdkafkaSettings(t *testing.T, p security.Settings) []string {
 	settings := []string{"security.protocol=" + p["security.protocol"]}
 	if p["ssl.truststore.type"] == "PEM" {
 		settings = append(settings, "ssl.ca.location="+p["ssl.truststore.location"])
@@ -94,23 +92,41 @@ func kcatSettings(t *testing.T, p security.Settings) []string {
 	return append(settings, "sasl.username="+o["username"], "sasl.password="+o["password"])
 }
 
-func checkKcatLogins(t *testing.T, attempts []attempt) {
+func checkLibrdkafkaLogins(t *testing.T, attempts []attempt) {
 	var tried []string
 	for _, a := range attempts {
-		if settings := kcatSettings(t, a.properties); settings != nil {
-			tried = append(tried, a.name)
+		settings := librdkafkaSettings(t, a.properties)
+		if settings == nil {
+			continue
+		}
+		tried = append(tried, a.name)
+		a.checkListing(t, python(t, "librdkafka.py", append([]string{a.address, topic, a.patience()}, settings...)...))
+		if a.properties["sasl.mechanism"] != "OAUTHBEARER" {
 			checkKcat(t, a, nil, settings...)
 		}
 	}
 	require.Subset(t, tried, []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "certificate in PEM", "certificate, expired"})
 }
 
+func python(t *testing.T, script string, args ...string) harness.Command {
+	return harness.Command{
+		Args: append([]string{"python3", script}, args...),
+		Env:  []string{"PYTHONPATH=" + filepath.Join(harness.Fetch(t, "fetch-clients"), "python")},
+	}
+}
+
+// patience is in seconds. When it is refused, librdkafka tries for all of it.
+func (a attempt) patience() string { return map[bool]string{true: "2", false: "60"}[a.user == ""] }
+
+func (a attempt) checkListing(t *testing.T, list harness.Command) {
+	result := list.Try(t)
+	assert.Equal(t, a.user != "", strings.Contains(result.Stdout, "partition 0, leader"), "%s: %s", a.name, result.Stderr)
+}
+
 func checkKcat(t *testing.T, a attempt, env []string, settings ...string) {
-	kcat := harness.Program("kcat", "-L", "-b", a.address, "-t", topic, "-m", map[bool]string{true: "2", false: "60"}[a.user == ""])
+	kcat := harness.Command{Args: []string{"kcat", "-L", "-b", a.address, "-t", topic, "-m", a.patience()}, Env: env}
 	for _, setting := range settings {
 		kcat.Args = append(kcat.Args, "-X", setting)
 	}
-	kcat.Env = env
-	result := kcat.Try(t)
-	assert.Equal(t, a.user != "", strings.Contains(result.Stdout, "partition 0, leader"), "%s: %s", a.name, result.Stderr)
+	a.checkListing(t, kcat)
 }

@@ -64,7 +64,7 @@ func newRig(t *testing.T, zooKeeper *zktest.Server, brokers int) *rig {
 		"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer", "super.users": "User:admin",
 		"allow.everyone.if.no.acl.found": "true", "offsets.topic.replication.factor": "1",
 		"delegation.token.secret.key": tokenSecret, "delegation.token.expiry.check.interval.ms": "1000",
-		"password.encoder.secret": encoderSecret,
+		"password.encoder.secret": encoderSecret, "klamm.http.metrics.login.enable": "false",
 	})
 	maps.Copy(r.Settings, r.provider.Settings())
 	r.Security = r.Secure(t, kafka.SASLSSL, "alice", "bob", "carol")

@@ -133,6 +133,7 @@ func TestAStrangerGetsLittleTime(t *testing.T) {
 	require.NoError(t, silent.SetDeadline(time.Now().Add(proc.Patience)))
 	_, err = silent.Read(make([]byte, 1))
 	require.ErrorIs(t, errors.Join(err, silent.Close()), io.EOF)
+	require.Equal(t, kafka.IllegalSASLState, known.handshake(1, "PLAIN"), "a login that holds for good is not repeated")
 	require.True(t, known.isServed())
 	require.Contains(t, r.Brokers[0].Output(), "did not log in within 2s")
 }

@@ -61,6 +61,7 @@ func checkTools(t *testing.T, r *rig) {
 const tokenToolOutput = `Calling create token operation with renewers :[User:a, User:b] , max-life-time-period :-1
 Created delegation token with tokenId : ID
 
+
 TOKENID HMAC OWNER REQUESTER RENEWERS ISSUEDATE EXPIRYDATE MAXDATE
 
 ID MAC User:ME User:ME [User:a, User:b] DATE DATE DATE

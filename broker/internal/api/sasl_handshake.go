@@ -12,7 +12,7 @@ import (
 )
 
 // SaslHandshake chooses a mechanism. Its version says how the tokens will travel:
-// bare after v0, and in SaslAuthenticate after v1. A client that has logged in
+// bare after v0, and in SaslAuthenticate after v1. A client whose login will end
 // sends v1 again to repeat its login (KIP-368).
 var saslHandshakeAPI = api{
 	key: kmsg.SASLHandshake, max: 1,
@@ -23,7 +23,7 @@ var saslHandshakeAPI = api{
 func saslHandshake(c call, request *kmsg.SASLHandshakeRequest) (network.Reply, error) {
 	response := request.ResponseKind().(*kmsg.SASLHandshakeResponse)
 	l, asked := &c.login, security.Mechanism(request.Mechanism)
-	if l.listener == nil || l.proved != nil && request.Version == 0 {
+	if l.listener == nil || l.proved != nil && (request.Version == 0 || l.ends.IsZero()) {
 		response.ErrorCode = code(kafka.IllegalSASLState)
 		return readyReply{c, response}, nil
 	}

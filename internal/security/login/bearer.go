@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 	"klamm/internal/security"
 )
+
+// ErrNoToken is an OAuth provider's refusal, which asking again would not change.
+var ErrNoToken = errors.New("it refused the client's credentials")
 
 // bearer gets tokens with OAuth's client credentials grant, or from a file (KIP-768).
 type bearer struct {
@@ -62,7 +66,11 @@ func (b *bearer) current(ctx context.Context) (string, error) {
 	}
 	granted, err := b.grant.Token(context.WithValue(ctx, oauth2.HTTPClient, b.endpoint.Client))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // Its text has the reply, which may echo the secret.
-		return "", fmt.Errorf("%s refused the client's credentials: %s", b.endpoint.URL.Redacted(), refusal.Response.Status)
+		err = errors.New("it failed")
+		if refusal.Response.StatusCode < http.StatusInternalServerError {
+			err = ErrNoToken
+		}
+		return "", fmt.Errorf("asking %s for a token: %w: %s", b.endpoint.URL.Redacted(), err, refusal.Response.Status)
 	} else if err != nil {
 		return "", err
 	}

@@ -90,5 +90,6 @@ func isRefusal(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	failed, _ := errors.AsType[*net.OpError](err)
 	return untrusted || failed != nil && failed.Op == "remote error" || // That is how a TLS alert comes.
-		errors.Is(err, kerr.SaslAuthenticationFailed) || errors.Is(err, kerr.UnsupportedSaslMechanism) || errors.Is(err, kerr.IllegalSaslState)
+		errors.Is(err, login.ErrNoToken) || errors.Is(err, kerr.SaslAuthenticationFailed) ||
+		errors.Is(err, kerr.UnsupportedSaslMechanism) || errors.Is(err, kerr.IllegalSaslState)
 }
