@@ -5,11 +5,14 @@ package console
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
@@ -36,12 +39,14 @@ func TestFullConsoleAtTenThousandPartitions(t *testing.T) {
 	logCPU(t, c, "open")
 	b.shoot(t, "overview")
 	for _, view := range []string{"topics", "topic?name=topic-199", "znodes?name=/brokers/topics", ""} {
-		t.Logf("#/%s is drawn in %.0f ms", view, run(t, b, chromedp.Evaluate[float64](fmt.Sprintf(`new Promise((done) => {
+		before := threadTime(t, b)
+		took := run(t, b, chromedp.Evaluate[float64](fmt.Sprintf(`new Promise((done) => {
 			const start = performance.now();
 			const drawn = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
 			new MutationObserver(drawn).observe(document.querySelector('main'), { childList: true });
 			location.hash = %q;
-		})`, "#/"+view), chromedp.EvalAwaitPromise)))
+		})`, "#/"+view), chromedp.EvalAwaitPromise))
+		t.Logf("#/%s is drawn in %.0f ms, with %.0f ms of CPU on the page's thread", view, took, 1000*(threadTime(t, b)-before))
 	}
 	require.Less(t, run(t, b, chromedp.Evaluate[int](`document.querySelectorAll('*').length`)), 500, "no element for each partition")
 	b.search(t, "topic-199")
@@ -49,6 +54,16 @@ func TestFullConsoleAtTenThousandPartitions(t *testing.T) {
 	b.visit(t, "topics", "1–100 of 200")
 	b.click(t, ".pager a:last-child")
 	b.see(t, "main", "101–200 of 200", "topic-199")
+}
+
+// threadTime is the page's CPU time in seconds, which a busy machine does not inflate.
+func threadTime(t *testing.T, b *browser) float64 {
+	_, err := chromedp.Call(b.ctx, performance.Enable, performance.EnableParams{})
+	require.NoError(t, err)
+	measured, err := chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})
+	require.NoError(t, err)
+	i := slices.IndexFunc(measured.Metrics, func(metric *performance.Metric) bool { return metric.Name == "ThreadTime" })
+	return measured.Metrics[i].Value
 }
 
 // logCPU watches the brokers for five polls. Linux counts in hundredths of a second.

@@ -207,7 +207,7 @@ func TestFullConsoleLogin(t *testing.T) {
 	b.press(t, "alice"+kb.Tab+"alice"+kb.Enter)
 	b.see(t, "main", "The user, password or token is wrong.")
 	b.shoot(t, "login")
-	b.press(t, "-word"+kb.Enter)
+	b.press(t, "-secret"+kb.Enter)
 	b.see(t, "body", "User:alice", "Topics 2", "shared", "listed")
 	b.root = s.root(t)
 	b.visit(t, "", "2 topics")

@@ -17,11 +17,10 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"klamm/internal/security"
 	"klamm/internal/security/securitytest"
+	"klamm/kafka"
 	"klamm/test/harness"
 	"klamm/test/harness/zktest"
 )
@@ -41,49 +40,29 @@ type secured struct {
 	trusting  *tls.Config
 }
 
-// tlsOf is the client's side of some stores.
-func tlsOf(t *testing.T, stores security.Settings) *tls.Config {
-	loaded, err := security.LoadTLS(stores)
-	require.NoError(t, err)
-	return loaded.Client("127.0.0.1")
-}
-
-func startSecured(t *testing.T, authority *securitytest.Identity, protocol string, brokers int, more map[string]string, options ...kgo.Opt) secured {
-	stores := authority.Issue(t, "admin").Stores(t, "PKCS12")
+func newSecured(t *testing.T, protocol kafka.SecurityProtocol, users ...string) secured {
 	c := harness.NewCluster(zktest.Start(t), withACLs)
-	maps.Copy(c.Settings, stores)
-	maps.Copy(c.Settings, more)
-	c.Settings["security.inter.broker.protocol"] = protocol
-	c.ClientOptions = append(options, kgo.DialTLSConfig(tlsOf(t, stores)))
-	for range brokers {
-		b := c.Add(t)
-		b.Settings["listeners"] = protocol + "://" + b.Addr
-		b.Launch(t, harness.Klamm)
-	}
-	c.AwaitBrokers(t)
-	return secured{c, authority, tlsOf(t, authority.TrustStore(t, "PEM"))}
+	authority := c.Secure(t, protocol, users...).Authority
+	trust, err := security.LoadTLS(authority.TrustStore(t, "PEM"))
+	require.NoError(t, err)
+	return secured{c, authority, trust.Client("127.0.0.1")}
 }
 
 // startWithUsers has alice, by SCRAM, who may read one topic and describe one
 // more, and monitor, by PLAIN, who may describe the cluster and the first.
 func startWithUsers(t *testing.T) secured {
-	authority := securitytest.NewAuthority(t, "authority")
-	keys, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: authority.Key.Public(), Use: "sig"}}})
+	s := newSecured(t, kafka.SASLSSL, "alice")
+	keys, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: s.authority.Key.Public(), Use: "sig"}}})
 	require.NoError(t, err)
-	s := startSecured(t, authority, "SASL_SSL", 3, map[string]string{
-		"sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER", "sasl.mechanism.inter.broker.protocol": "PLAIN",
-		"listener.name.sasl_ssl.plain.sasl.jaas.config": security.Plain.ModuleClass() +
-			` required username="admin" password="admin-word" user_admin="admin-word" user_monitor="monitor-word";`,
-		"listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": security.SCRAMSHA512.ModuleClass() + " required;",
-		"listener.name.sasl_ssl.oauthbearer.sasl.jaas.config":   security.OAuthBearer.ModuleClass() + " required;",
-		"sasl.oauthbearer.jwks.endpoint.url":                    "file://" + securitytest.File(t, "jwks.json", string(keys)),
-		"klamm.http.pprof.enable":                               "true",
-	}, kgo.SASL(plain.Auth{User: "admin", Pass: "admin-word"}.AsMechanism()))
+	maps.Copy(s.Settings, map[string]string{
+		"sasl.enabled.mechanisms":                             "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
+		"listener.name.sasl_ssl.plain.sasl.jaas.config":       harness.JAAS(security.Plain, "user_monitor", harness.PasswordOf("monitor")),
+		"listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": harness.JAAS(security.OAuthBearer),
+		"sasl.oauthbearer.jwks.endpoint.url":                  "file://" + securitytest.File(t, "jwks.json", string(keys)),
+		"klamm.http.pprof.enable":                             "true",
+	})
+	s.Start(t, harness.Klamm, harness.Klamm, harness.Klamm)
 	admin := s.Admin(t)
-	altered, err := admin.AlterUserSCRAMs(harness.Context(t), nil,
-		[]kadm.UpsertSCRAM{{User: "alice", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: "alice-word"}})
-	require.NoError(t, err)
-	require.NoError(t, altered.Error())
 	s.CreateTopic(t, "shared", map[string]string{"retention.ms": "123456789"}, []int32{1, 0})
 	s.CreateTopic(t, "listed", nil, []int32{1})
 	s.CreateTopic(t, "secret", throttled, []int32{0, 2})
@@ -95,7 +74,7 @@ func startWithUsers(t *testing.T) secured {
 	s.grant(t, kadm.NewACLs().Topics("shared").Allow("User:alice").AllowHosts("127.0.0.1").Operations(kadm.OpRead))
 	s.grant(t, kadm.NewACLs().Topics("listed").Groups("team").Allow("User:alice").Operations(kadm.OpDescribe))
 	s.grant(t, kadm.NewACLs().Clusters().Topics("shared").Groups("team").Allow("User:monitor").Operations(kadm.OpDescribe))
-	awaitText(t, s.as(basic("monitor", "monitor-word")), "group?name=team", `"lag":1,`)
+	awaitText(t, s.as(basic("monitor", harness.PasswordOf("monitor"))), "group?name=team", `"lag":1,`)
 	return s
 }
 
@@ -176,8 +155,8 @@ func guardedPaths() []string {
 func TestUsersAndACLs(t *testing.T) {
 	t.Parallel()
 	s := startWithUsers(t)
-	session := s.logIn(t, url.Values{"user": {"alice"}, "password": {"alice-word"}})
-	alice, monitor, admin := s.as(session), s.as(basic("monitor", "monitor-word")), s.as(basic("admin", "admin-word"))
+	session := s.logIn(t, url.Values{"user": {"alice"}, "password": {harness.PasswordOf("alice")}})
+	alice, monitor, admin := s.as(session), s.as(basic("monitor", harness.PasswordOf("monitor"))), s.as(basic("admin", harness.PasswordOf("admin")))
 
 	t.Run("strangers get the page and the probes", func(t *testing.T) {
 		for _, stranger := range []site{s.as(nil), s.as(http.Header{"Klamm-Session": {"guess"}})} {
@@ -235,23 +214,24 @@ func TestUsersAndACLs(t *testing.T) {
 		requireStatus(t, alice, http.StatusUnauthorized, "/api/status")
 	})
 	t.Run("failures are limited", func(t *testing.T) {
-		wrong := s.as(basic("alice", "not-her-word"))
+		wrong := s.as(basic("alice", "not-her-secret"))
 		requireStatus(t, wrong, http.StatusUnauthorized, "/api/status", "/metrics")
 		awaitText(t, wrong, "status", "too many logins")
 		harness.Eventually(t, "the right password to be refused too", func() error {
 			wrong(t, "/api/status")
-			_, body := s.send(t, s.trusting, http.MethodPost, "/api/login", nil, url.Values{"user": {"alice"}, "password": {"alice-word"}})
+			_, body := s.send(t, s.trusting, http.MethodPost, "/api/login", nil, url.Values{"user": {"alice"}, "password": {harness.PasswordOf("alice")}})
 			return lacking(body, []string{"too many logins"})
 		})
 		require.Contains(t, s.Brokers[0].Output(), "Refused an HTTP login")
-		require.NotContains(t, s.Brokers[0].Output(), "-word")
+		require.NotContains(t, s.Brokers[0].Output(), "-secret")
 	})
 }
 
 func TestClientCertificates(t *testing.T) {
 	t.Parallel()
-	s := startSecured(t, securitytest.NewAuthority(t, "authority"), "SSL", 1,
-		map[string]string{"ssl.client.auth": "requested", "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/"})
+	s := newSecured(t, kafka.SSL)
+	s.Settings["ssl.client.auth"] = "requested"
+	s.Start(t, harness.Klamm)
 	holding := func(id *securitytest.Identity) site {
 		config := s.trusting.Clone()
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {

@@ -40,11 +40,12 @@ export class ReplicaMap extends Widget {
   lanes = [];
   pitch = pitches[0];
   columns = 1;
+  paintedWidth = 0;
   /** @type {{lane: number, square: number} | undefined} */
   cursor;
   field = h('div', { class: 'lanes', tabindex: 0, role: 'application', 'aria-label': 'Replica map. Arrow keys move, and Enter opens the topic.' });
   caption = h('p', { class: 'caption', 'aria-live': 'polite' });
-  resizes = new ResizeObserver(() => this.paint());
+  resizes = new ResizeObserver(() => this.clientWidth === this.paintedWidth || this.paint());
   scheme = matchMedia('(prefers-color-scheme: dark)');
 
   connectedCallback() {
@@ -76,6 +77,7 @@ export class ReplicaMap extends Widget {
   paint() {
     const width = this.querySelector('.squares')?.clientWidth;
     if (!width) return;
+    this.paintedWidth = this.clientWidth;
     const most = Math.max(...this.lanes.map((lane) => lane.squares.length));
     this.pitch = pitches.find((pitch) => Math.ceil(most / Math.floor(width / pitch)) * pitch <= laneHeight) ?? Math.min(...pitches);
     this.columns = Math.floor(width / this.pitch);
@@ -87,6 +89,7 @@ export class ReplicaMap extends Widget {
   paintLane(canvas, squares) {
     const { pitch, columns } = this;
     const side = this.side();
+    const rounding = Math.floor(side / 7);
     canvas.width = columns * pitch * devicePixelRatio;
     canvas.height = Math.ceil(squares.length / columns) * pitch * devicePixelRatio;
     canvas.style.width = `${columns * pitch}px`;
@@ -98,9 +101,13 @@ export class ReplicaMap extends Widget {
       squares.forEach((square, i) => {
         if (square?.role !== role) return;
         const [x, y] = this.cornerOf(i);
-        pen.beginPath();
-        pen.roundRect(x, y, side, side, Math.floor(side / 7));
-        pen.fill();
+        if (rounding) {
+          pen.beginPath();
+          pen.roundRect(x, y, side, side, rounding);
+          pen.fill();
+        } else {
+          pen.fillRect(x, y, side, side); // Faster, for when squares are many and small.
+        }
         // Trouble has a shape too, for those who cannot tell its colour.
         if (role === 'X') pen.clearRect(x + side / 3, y + side / 3, side / 3, side / 3);
         if (role === 'B') pen.clearRect(x, y + side * 0.4, side, side / 5);
