@@ -1,17 +1,14 @@
 package zkstore
 
-import (
-	"errors"
-
-	"klamm/zkstore/internal/tree"
-)
+import "klamm/zkstore/internal/tree"
 
 const migrationPath = "/migration"
 
 // ClaimedByKRaft reports whether a KRaft controller has begun to take the cluster
 // over. It leaves two marks, which stay when the migration is complete.
 func (s *Store) ClaimedByKRaft() (bool, error) {
-	if _, err := s.get(migrationPath); !errors.Is(err, ErrNoNode) {
+	// An empty znode is no mark: zookeeper-security-migration.sh creates one.
+	if node, err := s.get(migrationPath); ignoring(ErrNoNode, err) != nil || len(node.Data) > 0 {
 		return err == nil, err
 	}
 	claimed, err := readOne(s, controllerPath, func(node tree.Node) (bool, error) {

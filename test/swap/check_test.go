@@ -96,6 +96,8 @@ func TestCheckSaysWhetherASwapIsSafe(t *testing.T) {
 		require.False(t, exists, "a check must change nothing")
 	})
 	t.Run("KRaft", func(t *testing.T) {
+		put(t, z, "/migration", "") // As Kafka's tool for ZooKeeper's ACLs leaves it.
+		require.Empty(t, objections(t, b))
 		put(t, z, "/migration", `{"version":0,"kraft_controller_id":9,"kraft_controller_epoch":1,"kraft_metadata_offset":-1,"kraft_metadata_epoch":-1}`)
 		requireObjection(t, b, "identity", "migrating to KRaft")
 		requireRefusal(t, c, nil, "migrating to KRaft")

@@ -69,13 +69,13 @@ func startSecured(t *testing.T) secured {
 	addUser := func(user string) harness.Command {
 		return s.tool(t, configTool, append(settingsOf(user, credentialOf(user)), "--zookeeper", c.Connect)...)
 	}
-	runAll(t, s.tool(t, "kafka.admin.ZkSecurityMigrator", "--zookeeper.connect", c.Connect, "--zookeeper.acl", "secure"))
 	runAll(t, addUser(harness.Admin), addUser(worker), addUser(limited))
 	c.Start(t, harness.Java, harness.Java, harness.Java)
 
 	c.CreateTopic(t, metered, nil, everyLeader...)
 	acl := func(args string) harness.Command { return s.remoteTool(t, aclTool, strings.Fields(args)...) }
 	runAll(t,
+		s.tool(t, "kafka.admin.ZkSecurityMigrator", "--zookeeper.connect", c.Connect, "--zookeeper.acl", "secure"),
 		acl("--add --allow-principal User:worker --operation All --topic * --transactional-id *"),
 		acl("--add --allow-principal User:worker --operation Read --resource-pattern-type prefixed --group read --group cop"),
 		acl("--add --deny-principal User:worker --operation Write --topic metered"),
