@@ -90,8 +90,8 @@ func testLag(t *testing.T, c *harness.Cluster, elsewhere int32, scraped ...*harn
 	const records, seconds = `klamm_consumer_lag_records{group="late",topic="events"}`, `klamm_consumer_lag_seconds{group="late",topic="events"}`
 	c.CreateTopic(t, "events", nil, []int32{0, elsewhere}, []int32{elsewhere, 0})
 	client := c.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	write := func(partition int32, hoursAgo time.Duration) {
-		produce(t, client, &kgo.Record{Topic: "events", Partition: partition, Timestamp: time.Now().Add(-hoursAgo * time.Hour)})
+	write := func(partition int32, hoursAgo int) {
+		produce(t, client, &kgo.Record{Topic: "events", Partition: partition, Timestamp: time.Now().Add(-time.Duration(hoursAgo) * time.Hour)})
 	}
 	write(0, 1)
 	write(1, 4)

@@ -115,15 +115,15 @@ func (l *login) exchange(conn io.ReadWriter, token []byte) ([]byte, error) {
 
 // readPacket returns a packet with its length.
 func readPacket(conn io.Reader) ([]byte, error) {
-	packet := make([]byte, 4)
-	if _, err := io.ReadFull(conn, packet); err != nil {
+	var length [4]byte
+	if _, err := io.ReadFull(conn, length[:]); err != nil {
 		return nil, err
 	}
-	size := binary.BigEndian.Uint32(packet)
+	size := binary.BigEndian.Uint32(length[:])
 	if size > maxHandshakeBytes {
 		return nil, fmt.Errorf("the server announced a handshake of %d bytes; is it a ZooKeeper, and does it expect TLS?", size)
 	}
-	packet = append(packet, make([]byte, size)...)
-	_, err := io.ReadFull(conn, packet[4:])
+	packet := append(length[:], make([]byte, size)...)
+	_, err := io.ReadFull(conn, packet[len(length):])
 	return packet, err
 }
