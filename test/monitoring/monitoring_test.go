@@ -25,6 +25,11 @@ func TestMonitoring(t *testing.T) {
 		"transaction.state.log.num.partitions":                        "1",
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "100",
 		"log.cleaner.backoff.ms":                                      "100",
+
+		// Some metrics exist only with ACLs.
+		"authorizer.class.name":           "kafka.security.authorizer.AclAuthorizer",
+		"super.users":                     "User:ANONYMOUS",
+		"klamm.http.metrics.login.enable": "false",
 	}, harness.Klamm, harness.Klamm, harness.Klamm)
 	t.Run("traffic", func(t *testing.T) { testTraffic(t, c) })
 	t.Run("lag", func(t *testing.T) { testLag(t, c, 1, c.Brokers...) })
