@@ -124,6 +124,11 @@ func (b *broker) register(ctx context.Context) error {
 	if err := b.outwaitPredecessor(ctx); err != nil {
 		return err
 	}
+	if b.Authorizer != nil { // A right may have been taken away while the logs were loading.
+		if err := b.Authorizer.Load(b.Member.Store()); err != nil {
+			return fmt.Errorf("reading the ACLs: %w", err)
+		}
+	}
 	if err := b.listen(); err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ type row struct {
 	key kmsg.Key
 	// needs is a list of TYPE:OPERATION. With "or" between, any one is enough.
 	needs string
+	// given is a right that all of the row's users have.
+	given string
 	// fields are the request's, in JSON over kmsg's defaults. $topic is a topic's name.
 	fields string
 	// from and before narrow the versions that the row holds for, unless they are zero.
@@ -51,6 +53,7 @@ var table = []row{
 	{key: kmsg.Metadata, needs: "Topic:Describe", from: 4, fields: `"Topics":[{"Topic":"$topic"}],"IncludeTopicAuthorizedOperations":true`},
 	{key: kmsg.Metadata, needs: "Topic:Describe", lists: theTopic, fields: `"IncludeClusterAuthorizedOperations":true`},
 	{key: kmsg.Metadata, needs: "Topic:Describe", before: 4, fields: `"Topics":[{"Topic":"$topic"}]`},
+	{key: kmsg.Metadata, given: "Topic:Describe", needs: "Cluster:Create or Topic:Create", fields: `"Topics":[{"Topic":"absent"}],"AllowAutoTopicCreation":true`},
 	{key: kmsg.LeaderAndISR, needs: "Cluster:ClusterAction", fields: oldController},
 	{key: kmsg.StopReplica, needs: "Cluster:ClusterAction", fields: oldController},
 	{key: kmsg.UpdateMetadata, needs: "Cluster:ClusterAction", fields: oldController},

@@ -29,7 +29,7 @@ type holder struct {
 // for each right that lacks only it, and one who may do all but is denied it.
 func (r row) holders(index int) (holders []holder) {
 	add := func(label string, passes bool, allowed, denied []string) {
-		holders = append(holders, holder{fmt.Sprintf("u%dx%d", index, len(holders)), label, allowed, denied, passes})
+		holders = append(holders, holder{fmt.Sprintf("u%dx%d", index, len(holders)), label, slices.Concat(allowed, strings.Fields(r.given)), denied, passes})
 	}
 	var all []string
 	for _, resourceType := range acl.ResourceTypes {
@@ -132,7 +132,7 @@ func TestEveryAPIIsCheckedAsKafkaChecksIt(t *testing.T) {
 		}
 	}
 	zooKeeper := zktest.Start(t)
-	settings := map[string]string{"auto.create.topics.enable": "false"}
+	settings := map[string]string{"default.replication.factor": "9"} // So that asking for a topic never creates it.
 	java := launch(t, harness.NewCluster(zooKeeper, settings), users, harness.Java)
 	klamm := furnish(t, launch(t, harness.NewCluster(zooKeeper, settings), users, harness.Klamm), acls)
 	kafka := furnish(t, java, acls)
@@ -161,7 +161,7 @@ func (r row) check(t *testing.T, h holder, first, last int16, kafka, klamm furni
 		if !assert.Equal(t, want, got, label) || !assert.Equal(t, h.passes, r.letThrough(got), "%s: %+v", label, got) {
 			return
 		}
-		if h.allowed == nil && strings.Contains(r.needs, "Topic") {
+		if len(h.allowed) == 0 && strings.Contains(r.needs, "Topic") {
 			assert.Equal(t, got, klamm.ask(toKlamm, r, version, "absent"), "%s: the answer tells whether the topic exists", label)
 		}
 	}

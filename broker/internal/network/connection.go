@@ -112,7 +112,11 @@ func (c *connection) sitOutPause(ctx context.Context) error {
 	if err := c.replies.shrinkTo(0); err != nil {
 		return err
 	}
-	wakeup.Wait(ctx, nil, until)
+	// A pause counts as idle time, or a client that has gone could hold its place for days.
+	end := wakeup.Earliest(until, c.replies.socket.idleAt())
+	if wakeup.Wait(ctx, nil, end); end.Before(until) {
+		return os.ErrDeadlineExceeded
+	}
 	return ctx.Err()
 }
 

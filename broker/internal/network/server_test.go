@@ -24,12 +24,14 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // echo answers each frame with itself. A frame that starts with "pipe" may be
 // pipelined, one that ends in "wait" is held until released, one that ends in
-// "soon" is held for a moment, and "bad" is refused.
+// "soon" is held for a moment, one that ends in "pause" pauses reading, and
+// "bad" is refused.
 type echo struct {
 	served    chan string
 	released  atomic.Bool
 	abandoned atomic.Int32
 	wake      atomic.Value
+	paused    atomic.Value
 }
 
 func (e *echo) Open(_ Peer, wake chan<- struct{}) Session {
@@ -44,13 +46,19 @@ func (e *echo) release() {
 
 func (e *echo) Probation() int { return 0 }
 
-func (e *echo) PausedUntil() time.Time { return time.Time{} }
+func (e *echo) PausedUntil() time.Time {
+	until, _ := e.paused.Load().(time.Time)
+	return until
+}
 
 func (e *echo) Pipelines(frame []byte) bool { return strings.HasPrefix(string(frame), "pipe") }
 
 func (e *echo) Serve(_ context.Context, now time.Time, frame []byte) (Reply, error) {
 	if string(frame) == "bad" {
 		return nil, errors.New("a bad request")
+	}
+	if strings.HasSuffix(string(frame), "pause") {
+		e.paused.Store(now.Add(time.Hour))
 	}
 	e.served <- string(frame)
 	return echoReply{e, string(frame), now}, nil
@@ -219,4 +227,13 @@ func TestATakenPortSaysWhatToDo(t *testing.T) {
 	defer first.Close()
 	_, err = Listen(first.Endpoint)
 	require.ErrorContains(t, err, "change `listeners`")
+}
+
+func TestAPauseFollowsItsReplyAndEndsWithTheIdleTime(t *testing.T) {
+	f := serveEcho(t, func(o *Options) { o.MaxIdle = time.Second })
+	c := f.send("pipe 1", "pipe pause", "pipe 3")
+	c.expect("pipe 1", "pipe pause")
+	_, err := c.frames.Next()
+	require.Error(t, err)
+	require.Len(t, f.served, 2)
 }
