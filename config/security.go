@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -102,6 +104,22 @@ var secretSettings = section{title: "Delegation tokens and stored passwords", se
 	{name: "password.encoder.key.length", kind: Int, initial: "128", valid: oneOf("128", "192", "256"), help: "The bits of that key."},
 	{name: "password.encoder.iterations", kind: Int, initial: "4096", valid: between(1024, 1<<24-1), help: "The rounds of deriving it."},
 }}
+
+// CheckLivePlugIns refuses a Java class for a listener among the live settings. A
+// running broker only warns of one, but none may start without its rules.
+func (b *Broker) CheckLivePlugIns() error {
+	var problems []Warning
+	for _, stored := range []map[string]string{b.layers.storedForCluster, b.layers.storedForBroker} {
+		for _, name := range slices.Sorted(maps.Keys(stored)) {
+			if s := brokerTable.find(name); s != nil && s.plain != nil && s.support == refused {
+				if _, err := s.parse(stored[name]); err != nil {
+					problems = append(problems, Warning{Origin: "live settings", Setting: name, Message: err.Error()})
+				}
+			}
+		}
+	}
+	return listed(problems)
+}
 
 func (b *Broker) readSecurity() []problem {
 	get := b.values.get

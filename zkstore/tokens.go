@@ -23,12 +23,14 @@ type Token struct {
 	Renewers         []string
 	Issued, Expires  time.Time
 	Ends             time.Time // No renewal goes beyond it.
+	// OldForm stores it as brokers before Kafka 3.3 do, with the owner for requester.
+	OldForm bool
 }
 
 type tokenJSON struct {
 	Version   int      `json:"version"`
 	Owner     string   `json:"owner"`
-	Requester string   `json:"tokenRequester"` // From version 3.
+	Requester string   `json:"tokenRequester,omitempty"` // From version 3.
 	Renewers  []string `json:"renewers"`
 	Issued    int64    `json:"issueTimestamp"`
 	Ends      int64    `json:"maxTimestamp"`
@@ -39,10 +41,14 @@ type tokenJSON struct {
 func tokenPath(id string) string { return tree.Join(tokensPath, id) }
 
 func (t Token) encode() []byte {
-	return encode(tokenJSON{
+	shape := tokenJSON{
 		Version: 3, ID: t.ID, Owner: EscapeName(t.Owner), Requester: EscapeName(t.Requester), Renewers: mapSlice(t.Renewers, EscapeName),
 		Issued: t.Issued.UnixMilli(), Expires: t.Expires.UnixMilli(), Ends: t.Ends.UnixMilli(),
-	})
+	}
+	if t.OldForm {
+		shape.Version, shape.Requester = 1, ""
+	}
+	return encode(shape)
 }
 
 func parseToken(node tree.Node) (Token, error) {
@@ -61,6 +67,7 @@ func parseToken(node tree.Node) (Token, error) {
 	token := Token{
 		ID: shape.ID, Owner: unescape(shape.Owner), Requester: unescape(shape.Requester), Renewers: mapSlice(shape.Renewers, unescape),
 		Issued: time.UnixMilli(shape.Issued), Expires: time.UnixMilli(shape.Expires), Ends: time.UnixMilli(shape.Ends),
+		OldForm: shape.Version < 3,
 	}
 	return token, err
 }

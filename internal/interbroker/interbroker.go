@@ -16,7 +16,7 @@ import (
 )
 
 // These requests have one version from Kafka 2.8 to 3.9. So do the records of
-// the two coordinators, and every znode but /feature.
+// the two coordinators, and every znode but /feature and a delegation token's.
 const (
 	ControlledShutdown  = 3
 	WriteTxnMarkers     = 1
@@ -51,6 +51,8 @@ const (
 	OneMessageFormat
 	// LeaderRecovery (KIP-704) marks a leader that was elected from outside the ISR.
 	LeaderRecovery
+	// TokenRequesters (KIP-373) are in version 3 of a delegation token's znode. Before, only version 1 is read.
+	TokenRequesters
 	// Verification (KIP-890) lets a leader ask a coordinator about a transaction.
 	// Before, the leader has to find out whether that one can be asked.
 	Verification
@@ -60,6 +62,7 @@ const (
 	ids      = ControllerAllotsProducerIDs
 	format   = OneMessageFormat
 	recovery = LeaderRecovery
+	tokens   = TokenRequesters
 	verify   = Verification
 )
 
@@ -72,24 +75,24 @@ var table = []Protocol{
 	{"3.0-IV1", 5, 7, 3, 12, 7, 0, 1, ids | format},
 	{"3.1-IV0", 5, 7, 3, 13, 7, 0, 1, ids | format},
 	{"3.2-IV0", 6, 7, 3, 13, 7, 1, 1, ids | format | recovery},
-	{"3.3-IV0", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery},
-	{"3.3-IV1", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery},
-	{"3.3-IV2", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery},
-	{"3.3-IV3", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery},
-	{"3.4-IV0", 7, 8, 4, 13, 7, 2, 2, ids | format | recovery},
-	{"3.5-IV0", 7, 8, 4, 14, 8, 2, 2, ids | format | recovery},
-	{"3.5-IV1", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery},
-	{"3.5-IV2", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery},
-	{"3.6-IV0", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | verify},
-	{"3.6-IV1", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | verify},
-	{"3.6-IV2", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | verify},
-	{"3.7-IV0", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | verify},
-	{"3.7-IV1", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | verify},
-	{"3.7-IV2", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | verify},
-	{"3.7-IV3", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | verify},
-	{"3.7-IV4", 7, 8, 4, 16, 8, 3, 2, ids | format | recovery | verify},
-	{"3.8-IV0", 7, 8, 4, 16, 8, 3, 2, ids | format | recovery | verify},
-	{"3.9-IV0", 7, 8, 4, 17, 9, 3, 2, ids | format | recovery | verify},
+	{"3.3-IV0", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery | tokens},
+	{"3.3-IV1", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery | tokens},
+	{"3.3-IV2", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery | tokens},
+	{"3.3-IV3", 6, 7, 3, 13, 7, 2, 2, ids | format | recovery | tokens},
+	{"3.4-IV0", 7, 8, 4, 13, 7, 2, 2, ids | format | recovery | tokens},
+	{"3.5-IV0", 7, 8, 4, 14, 8, 2, 2, ids | format | recovery | tokens},
+	{"3.5-IV1", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens},
+	{"3.5-IV2", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens},
+	{"3.6-IV0", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.6-IV1", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.6-IV2", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.7-IV0", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.7-IV1", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.7-IV2", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.7-IV3", 7, 8, 4, 15, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.7-IV4", 7, 8, 4, 16, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.8-IV0", 7, 8, 4, 16, 8, 3, 2, ids | format | recovery | tokens | verify},
+	{"3.9-IV0", 7, 8, 4, 17, 9, 3, 2, ids | format | recovery | tokens | verify},
 }
 
 // UpgradeStep is what to do about a cluster that is older than the table.

@@ -1,6 +1,7 @@
 package security_test
 
 import (
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/security"
 	"klamm/internal/wire"
 	"klamm/kafka"
 	"klamm/test/harness"
@@ -157,4 +159,15 @@ func checkRepeatedLogins(t *testing.T, r *rig) {
 	require.NotNil(t, renewing.ask(&kmsg.ApiVersionsRequest{}))
 	require.EqualValues(t, kafka.SASLAuthenticationFailed, changing.logIn("bob").ErrorCode)
 	require.False(t, changing.isServed())
+
+	// Without connections.max.reauth.ms, a login still ends with its token.
+	trust, err := security.LoadTLS(r.Authority.TrustStore(t, "PEM"))
+	require.NoError(t, err)
+	conn, err := tls.Dial("tcp", r.Brokers[0].Addr, trust.Client("127.0.0.1"))
+	require.NoError(t, err)
+	bearer := byHand{conn, t}
+	require.Zero(t, bearer.handshake(1, "OAUTHBEARER"))
+	granted := bearer.authenticate([]byte("n,,\x01auth=Bearer " + r.provider.Token(t, "alice", nil) + "\x01\x01"))
+	require.InDelta(t, time.Hour.Milliseconds(), granted.SessionLifetimeMillis, 300_000)
+	require.NoError(t, conn.Close())
 }

@@ -11,6 +11,7 @@ import (
 
 	"klamm/broker/internal/credential"
 	"klamm/config"
+	"klamm/internal/interbroker"
 	"klamm/internal/wire"
 	"klamm/kafka"
 	"klamm/zkstore"
@@ -123,6 +124,7 @@ func (c call) createToken(wanted zkstore.Token, lifetime time.Duration) (none cr
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, c.Config().RequestTimeout)
 	defer cancel()
+	wanted.OldForm = wanted.Owner == wanted.Requester && !c.Config().Protocol.Has(interbroker.TokenRequesters)
 	return c.Admin.CreateToken(ctx, c.arrived, wanted, lifetime)
 }
 

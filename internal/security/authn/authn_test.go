@@ -60,6 +60,8 @@ func TestWhatKlammCannotFollowStopsTheStart(t *testing.T) {
 	t.Setenv("KAFKA_OPTS", "-Djava.security.auth.login.config="+securitytest.File(t, "jaas", "KafkaServer {"+plainModule+" com.acme.Veto required; };"))
 	_, err := Load(settingsOf(t, map[string]string{inline: ""}), zap.NewNop())
 	require.ErrorContains(t, err, "com.acme.Veto")
+	_, err = Load(settingsOf(t, nil).WithOwn(map[string]string{"listener.name.sasl_plaintext.principal.builder.class": "com.acme.Names"}), zap.NewNop())
+	require.ErrorContains(t, err, "com.acme.Names")
 }
 
 // oneUser is bob, with the password, salt and iterations of RFC 7677.

@@ -36,7 +36,7 @@ type loaded struct {
 func Load(settings *config.Broker, logger *zap.Logger) (*Listeners, error) {
 	l := &Listeners{logger: logger}
 	l.current.Store(&generation{})
-	return l, l.Reload(settings)
+	return l, errors.Join(settings.CheckLivePlugIns(), l.Reload(settings))
 }
 
 // Of returns a listener of this broker's, or nil.
