@@ -29,7 +29,7 @@ type KerberosKeys struct {
 	Keytab      *keytab.Keytab
 }
 
-// AnyPrincipal, as the name of a server's principal, stands for all in its keytab.
+// AnyPrincipal is the name that stands for every principal in a server's keytab.
 const AnyPrincipal = "*"
 
 // KerberosKeys reads the options principal and keyTab.

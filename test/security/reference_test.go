@@ -32,12 +32,16 @@ func TestFullSecurityKafkaDoesTheSame(t *testing.T) {
 func TestFullSecurityStoredSecretsCarryOver(t *testing.T) {
 	r := newRig(t, zktest.Start(t), 1).start(t, harness.Java)
 	b := r.Brokers[0]
-	gcm := map[string]string{"password.encoder.cipher.algorithm": "AES/GCM/NoPadding", "password.encoder.key.length": "256"}
-	newSecret := map[string]string{"password.encoder.old.secret": encoderSecret, "password.encoder.secret": "next-secret"}
+	// Java reads only the cipher that it is set to, so it is Klamm that changes over.
+	changeOver := map[string]string{
+		"password.encoder.cipher.algorithm": "AES/GCM/NoPadding", "password.encoder.key.length": "256",
+		"password.encoder.old.secret": encoderSecret, "password.encoder.secret": "next-secret",
+	}
+	forget := map[string]string{"password.encoder.old.secret": "forgotten"}
 	for _, next := range []struct {
 		kind    harness.Kind
 		changed map[string]string
-	}{{harness.Klamm, nil}, {harness.Java, gcm}, {harness.Klamm, newSecret}, {harness.Java, map[string]string{"password.encoder.old.secret": "forgotten"}}} {
+	}{{harness.Klamm, nil}, {harness.Java, nil}, {harness.Klamm, changeOver}, {harness.Java, forget}, {harness.Klamm, nil}} {
 		certificate, password := r.Authority.Issue(t, harness.Admin), "before "+string(next.kind)
 		require.NoError(t, r.alterBroker(t, mutualKeyStore(t, certificate)))
 		r.setPassword(t, "dave", kadm.ScramSha256, password)

@@ -61,13 +61,11 @@ func checkTools(t *testing.T, r *rig) {
 const tokenToolOutput = `Calling create token operation with renewers :[User:a, User:b] , max-life-time-period :-1
 Created delegation token with tokenId : ID
 
-
 TOKENID HMAC OWNER REQUESTER RENEWERS ISSUEDATE EXPIRYDATE MAXDATE
 
 ID MAC User:ME User:ME [User:a, User:b] DATE DATE DATE
 Calling describe token operation for owners: [User:ME]
 Total number of tokens : 1
-
 TOKENID HMAC OWNER REQUESTER RENEWERS ISSUEDATE EXPIRYDATE MAXDATE
 
 ID MAC User:ME User:ME [User:a, User:b] DATE DATE DATE
@@ -77,7 +75,6 @@ Calling expire token operation with hmac :MAC , expire-time-period :-1
 Completed expire operation. New expiry date : DATE
 Calling describe token operation for current user.
 Total number of tokens : 0
-
 TOKENID HMAC OWNER REQUESTER RENEWERS ISSUEDATE EXPIRYDATE MAXDATE
 `
 
@@ -91,7 +88,7 @@ func runTokenTool(t *testing.T, tool func(args ...string) harness.Command, user 
 		fmt.Sprintf("--expire --hmac %s --expiry-time-period -1", token[2]),
 		"--describe",
 	} {
-		output += tool(strings.Fields(args)...).Run(t)
+		output += strings.TrimSuffix(tool(strings.Fields(args)...).Run(t), "\n") + "\n" // Kafka's may leave the line open.
 	}
 	output = strings.NewReplacer(token[1], "ID", token[2], "MAC", user, "ME").Replace(output)
 	output = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d`).ReplaceAllString(output, "DATE")

@@ -114,7 +114,7 @@ func listed(items []string) string { return "[" + strings.Join(items, ", ") + "]
 
 func date(millis int64) string { return time.UnixMilli(millis).Format("2006-01-02T15:04") }
 
-const rowFormat = "\n%-15s %-30s %-15s %-15s %-25s %-15s %-15s %-15s"
+const rowFormat = "%-15s %-30s %-15s %-15s %-25s %-15s %-15s %-15s"
 
 func (t *tool) list(tokens ...kmsg.DescribeDelegationTokenResponseTokenDetail) {
 	t.say(rowFormat, "TOKENID", "HMAC", "OWNER", "REQUESTER", "RENEWERS", "ISSUEDATE", "EXPIRYDATE", "MAXDATE")
@@ -127,7 +127,7 @@ func (t *tool) list(tokens ...kmsg.DescribeDelegationTokenResponseTokenDetail) {
 		if token.TokenRequesterPrincipalType == "" { // Brokers before Kafka 3.3 have no requester.
 			requester = owner
 		}
-		t.say(rowFormat, token.TokenID, base64.StdEncoding.EncodeToString(token.HMAC), owner, requester, listed(renewers),
+		t.say("\n"+rowFormat, token.TokenID, base64.StdEncoding.EncodeToString(token.HMAC), owner, requester, listed(renewers),
 			date(token.IssueTimestamp), date(token.ExpiryTimestamp), date(token.MaxTimestamp))
 	}
 }
