@@ -27,6 +27,9 @@ func (a *Authorizer) List(filter acl.Filter) []acl.Binding {
 
 // Count returns how many ACLs are in force, and how many znodes are damaged.
 func (a *Authorizer) Count() (acls, damaged int) {
+	if a == nil {
+		return 0, 0
+	}
 	for _, node := range a.current.Load().nodes {
 		if acls += len(node.Entries); node.Damage != nil {
 			damaged++

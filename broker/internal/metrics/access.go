@@ -19,9 +19,6 @@ func (from Sources) access(s scrape) {
 		put(s, throttled, gate.Throttled[kind].Requests.Load(), kind.String())
 		put(s, throttleSeconds, float64(gate.Throttled[kind].Micros.Load())/1e6, kind.String())
 	}
-	if from.Authorizer == nil {
-		return
-	}
 	inForce, damaged := from.Authorizer.Count()
 	put(s, aclCount, inForce)
 	put(s, damagedACLs, damaged)
