@@ -26,6 +26,10 @@ var openFlags = [...]int{
 func (OS) Open(path string, mode Mode) (File, error) {
 	// O_NONBLOCK means nothing to a disk, and saves os four fcntl calls.
 	f, err := os.OpenFile(path, openFlags[mode]|unix.O_NONBLOCK, 0o666)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		// Another program, such as a file server, has a lease that it must give up first.
+		f, err = os.OpenFile(path, openFlags[mode], 0o666)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -53,10 +53,15 @@ func listOffsets(c call, request *kmsg.ListOffsetsRequest) (network.Reply, error
 		}
 	}
 	twice := repeated(all, func(tp kafka.TopicPartition) kafka.TopicPartition { return tp })
+	// An election may wait for the answer, so a controller needs no right on the topic.
+	fromController := replica.Asker{Replica: kafka.BrokerID(request.ReplicaID)}.ComparesReplicas() && c.mayOnCluster(kmsg.ACLOperationClusterAction)
 
 	for _, topic := range request.Topics {
 		answers := make([]kmsg.ListOffsetsResponseTopicPartition, len(topic.Partitions))
-		denied := c.needOnTopic(kmsg.ACLOperationDescribe, topic.Topic)
+		var denied error
+		if !fromController {
+			denied = c.needOnTopic(kmsg.ACLOperationDescribe, topic.Topic)
+		}
 		for i, asked := range topic.Partitions {
 			tp, answer := topicPartition(topic.Topic, asked.Partition), &answers[i]
 			answer.Default()

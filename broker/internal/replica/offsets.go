@@ -25,6 +25,9 @@ type Asker struct {
 	LeaderEpoch   kafka.LeaderEpoch // The epoch that it believes is current.
 }
 
+// ComparesReplicas reports whether the asker is such a tool, or the controller.
+func (a Asker) ComparesReplicas() bool { return a.Replica == debuggingReplica }
+
 var notFound = logstore.Found{Offset: kafka.NoOffset, Timestamp: kafka.NoTimestamp, Epoch: kafka.NoLeaderEpoch}
 
 // view is the part of a log that an asker may see.
@@ -96,10 +99,15 @@ func (p *Partition) FindOffset(who Asker, when kafka.Timestamp, waiter *Waiter) 
 	return notFound, nil
 }
 
-// EpochsFor returns the log's leader epochs, if the asker is comparing replicas,
-// as the controller does when the ISR may have lost records.
+// EpochsFor returns the log's leader epochs, if the asker is comparing replicas
+// that have no leader, as the controller does when the ISR may have lost records.
 func (p *Partition) EpochsFor(who Asker) (epochs []byte, wanted bool) {
-	if who.Replica != debuggingReplica {
+	if !who.ComparesReplicas() {
+		return nil, false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.role != idle {
 		return nil, false
 	}
 	return p.log.Epochs(), true

@@ -103,7 +103,7 @@ func (p *Partition) recordProgress(now time.Time, f *follower, from position) {
 	at := p.moment(now)
 	startMoved := f.start != from.logStart
 	f.fetched(at, from.offset, from.logStart)
-	if p.lead.proposeJoin(at, f) || p.lead.proposeExpulsion(at) {
+	if p.lead.proposeJoin(at, f) || f.lacksCommitted(at) && p.lead.proposeExpulsion(at) {
 		p.manager.proposer.submit(p)
 	}
 	p.advanceWatermark(at)
