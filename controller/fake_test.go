@@ -198,6 +198,11 @@ func (w *world) serve(b *fakeBroker, request kmsg.Request) kmsg.Response {
 			return &kmsg.StopReplicaResponse{ErrorCode: stale}
 		}
 		return w.stopReplicas(b, request)
+	case *kmsg.ListOffsetsRequest:
+		// The higher a broker's id, the longer its logs.
+		return &kmsg.ListOffsetsResponse{Topics: convert(request.Topics, func(t kmsg.ListOffsetsRequestTopic) kmsg.ListOffsetsResponseTopic {
+			return kmsg.ListOffsetsResponseTopic{Topic: t.Topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Offset: int64(b.id)}}}
+		})}
 	case *kmsg.UpdateMetadataRequest:
 		if b.fenced(request.ControllerEpoch) {
 			return &kmsg.UpdateMetadataResponse{ErrorCode: stale}

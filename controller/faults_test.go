@@ -103,6 +103,39 @@ func TestFaultAtEveryStep(t *testing.T) {
 	}
 }
 
+// No fault makes the controller forget that the last member of an ISR is in doubt.
+func TestFaultAtEveryStepOfAnInquiry(t *testing.T) {
+	for name, fault := range faults {
+		t.Run(name, func(t *testing.T) {
+			for step, struck := 1, true; struck; step++ {
+				w := newWorld(t, 4)
+				w.create("t", replicas{1, 2, 3})
+				w.run()
+				w.slow = true
+				for _, id := range []kafka.BrokerID{2, 3, 1} {
+					w.kill(id)
+					w.run()
+				}
+				require.NoError(t, w.operator.DeclareLoss(1))
+				struck = false
+				w.atStep(step, func() {
+					struck = true
+					fault(w, w.controller())
+				})
+				w.start(1)
+				w.run()
+				require.Equal(t, kafka.NoBroker, w.state(tp("t", 0)).Leader)
+				for range 30 { // Each try at deleting the notice uses up one lost request.
+					w.heal()
+				}
+				require.EqualValues(t, 3, w.state(tp("t", 0)).Leader, "step %d", step)
+				require.Empty(t, w.children("/klamm/losses"), "step %d", step)
+				require.True(t, struck || step > 5, "there are only %d steps", step)
+			}
+		})
+	}
+}
+
 // atStep calls strike once, at the given step from now. The embedded tree runs
 // watches inside the write, so the fault comes before the writer's next move.
 func (w *world) atStep(step int, strike func()) {

@@ -258,7 +258,7 @@ func (t *term) removeMarkers(now time.Time, names []string) error {
 
 // tidy deletes the znodes that have served their purpose.
 func (t *term) tidy(now time.Time) error {
-	if err := t.retryIfFailed(now, brokerZnodes, t.deleteSettledLosses()); err != nil {
+	if err := t.retryIfFailed(now, brokerZnodes, t.deleteSettledLosses(now)); err != nil {
 		return err
 	}
 	if t.election != nil {
@@ -278,14 +278,15 @@ func (t *term) tidy(now time.Time) error {
 	return t.retryIfFailed(now, moveNotes, t.fence.DeleteMoveNotes(orphans))
 }
 
-// deleteSettledLosses may miss a notice that was renewed meanwhile. That one is
-// read when its broker registers.
-func (t *term) deleteSettledLosses() error {
+func (t *term) deleteSettledLosses(now time.Time) error {
 	var standing []zkstore.Loss
 	for _, loss := range t.losses {
 		if !t.view.LossSettled(loss.Broker) {
 			standing = append(standing, loss)
-		} else if err := t.fence.DeleteLoss(loss); err != nil {
+		} else if err := t.fence.DeleteLoss(loss); errors.Is(err, zkstore.ErrConflict) {
+			standing = append(standing, loss)
+			t.later(now, mark{kind: brokerZnodes})
+		} else if err != nil {
 			return err
 		}
 	}

@@ -60,8 +60,9 @@ func (s *Store) Losses() (found []Loss, skipped []*BadNodeError, err error) {
 	return found, skipped, err
 }
 
-// DeleteLoss deletes a notice, unless it has been renewed since it was read.
+// DeleteLoss deletes a notice. It gives ErrConflict if that may have been renewed
+// since it was read.
 func (f *Fence) DeleteLoss(loss Loss) error {
 	_, err := f.commit(tree.Delete(lossPath(loss.Broker), loss.Version))
-	return ignoring(ErrConflict, ignoring(ErrNoNode, err))
+	return ignoring(ErrNoNode, err)
 }

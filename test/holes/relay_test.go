@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -148,7 +149,7 @@ func readFrame(from io.Reader) ([]byte, error) {
 	if _, err := io.ReadFull(from, length); err != nil {
 		return nil, err
 	}
-	frame := append(length, make([]byte, binary.BigEndian.Uint32(length))...)
+	frame := slices.Concat(length, make([]byte, binary.BigEndian.Uint32(length)))
 	_, err := io.ReadFull(from, frame[4:])
 	return frame, err
 }
