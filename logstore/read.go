@@ -135,13 +135,23 @@ type Range struct {
 	size     int
 	more     bool
 	aborted  []AbortedTransaction
-	memory   *[]byte // If set, the batches are here and in no file.
+	memory   Memory // If set, it has the batches in place of a file.
 }
 
-// RangeOf returns a Range of batches in memory, which must never change.
-func RangeOf(batches []byte, aborted []AbortedTransaction, more bool) Range {
-	return Range{memory: &batches, size: len(batches), aborted: aborted, more: more}
+// Memory holds batches, which do not change until Release.
+type Memory interface {
+	Batches() []byte
+	Release()
 }
+
+// RangeOf returns a Range of so many bytes from a position in memory, after which
+// there are more. It takes over the duty to release the memory, which may be nil
+// if the size is 0.
+func RangeOf(memory Memory, position, size int, aborted []AbortedTransaction) Range {
+	return Range{memory: memory, position: int64(position), size: size, aborted: aborted, more: true}
+}
+
+func (r Range) inMemory() []byte { return r.memory.Batches()[r.position:][:r.size] }
 
 // Len returns the number of bytes.
 func (r Range) Len() int { return r.size }
@@ -153,7 +163,12 @@ func (r Range) More() bool { return r.more }
 func (r Range) Aborted() []AbortedTransaction { return r.aborted }
 
 // Release lets go of the file. Call it once for each Read.
-func (r Range) Release() { r.file.Release() }
+func (r Range) Release() {
+	if r.memory != nil {
+		r.memory.Release()
+	}
+	r.file.Release()
+}
 
 var errTruncated = kafka.Errorf(kafka.NotLeaderOrFollower, "the log was truncated while it was being read")
 
@@ -166,7 +181,7 @@ func (r Range) ReadPart(dst []byte, skip int) error {
 		return nil
 	}
 	if r.memory != nil {
-		copy(dst, (*r.memory)[skip:])
+		copy(dst, r.inMemory()[skip:])
 		return nil
 	}
 	err := r.file.Read(dst[:min(len(dst), r.size-skip)], r.position+int64(skip))
@@ -183,7 +198,7 @@ func (r Range) SendTo(conn syscall.RawConn) error {
 		return nil
 	}
 	if r.memory != nil {
-		return new(rawconn.Sender).Send(conn, *r.memory, 0)
+		return new(rawconn.Sender).Send(conn, r.inMemory(), 0)
 	}
 	switch err := r.file.Send(conn, r.position, r.size); {
 	case errors.Is(err, io.EOF):

@@ -56,6 +56,7 @@ func writingTo(settings map[string]string, batch record.Batch) work {
 	return func(b *testing.B, s *side, length time.Duration) sample {
 		t := s.newTopic(b, partitions, settings)
 		defer t.remove(b)
+		t.awaitServed(b, partitions, len(s.Brokers))
 		// Followers can take a fetch's wait to start on a new topic.
 		first := t.write(b, batch, never, 4*partitions*int64(len(batch)+100))
 		primePages(b, min(roundBytes, 200_000*int64(len(batch))))

@@ -59,6 +59,7 @@ func (s *side) fillOne(b *testing.B, tiered bool, localShare float64) (topic, sa
 	t, settings := topic{s, s.nextTopicName()}, tierTopic(tiered)
 	settings["local.retention.bytes"] = fmt.Sprint(max(0, int64(localShare*float64(tierBytes()))-tierSegmentBytes))
 	s.CreateTopic(b, t.name, settings, []int32{0})
+	t.awaitServed(b, 1, 1)
 	written, err := t.pumpUntil(0, batchOf512KB(), never, tierBytes())
 	require.NoError(b, err)
 	poll(b, func() bool {

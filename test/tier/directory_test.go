@@ -39,6 +39,7 @@ func TestTieringToADirectory(t *testing.T) {
 	t.Run("nothing is deleted while the store is down", s.outage)
 	t.Run("a restore brings all back", s.restore)
 	t.Run("the only replica loses its disk", s.lostDisk)
+	t.Run("an unclean leader takes over the tiered records", s.uncleanElection)
 	t.Run("what cannot work is refused", s.refusals)
 }
 
@@ -70,10 +71,14 @@ func (s shared) oneLog(t *testing.T) {
 	}
 	require.EqualValues(t, -1, p.offsetAt(time.Now().Add(time.Hour).UnixMilli()))
 
-	// An idle topic's last segment follows once it is older than the local retention.
-	require.NoError(t, p.alter("local.retention.ms", "1"))
-	harness.Eventually(t, "all to be tiered", func() error { return atMost(0, int(p.offsetAt(latest)-p.offsetAt(earliestLocal))) })
+	p.tierAll()
 	p.requireWhole()
+}
+
+// tierAll has the last segment follow too, by making it older than the local retention.
+func (p *topic) tierAll() {
+	require.NoError(p.t, p.alter("local.retention.ms", "1"))
+	harness.Eventually(p.t, "all to be tiered", func() error { return atMost(0, int(p.offsetAt(latest)-p.offsetAt(earliestLocal))) })
 }
 
 func (s shared) newReplica(t *testing.T) {
@@ -205,13 +210,29 @@ func (s shared) restore(t *testing.T) {
 func (s shared) lostDisk(t *testing.T) {
 	p, only := newTopic(t, s.Cluster, "alone", smallSegments, 2), s.Brokers[2]
 	p.write(12)
-	require.NoError(t, p.alter("local.retention.ms", "1"))
-	harness.Eventually(t, "all to be tiered", func() error { return atMost(0, int(p.offsetAt(latest)-p.offsetAt(earliestLocal))) })
+	p.tierAll()
 	require.Equal(t, p.all[len(p.all)-1].Offset, p.offsetAt(largestTime))
 	only.Shutdown(t)
 	require.NoError(t, os.RemoveAll(only.Dir))
 	only.Start(t, harness.Klamm)
 	p.write(2)
+	p.requireWhole()
+}
+
+func (s shared) uncleanElection(t *testing.T) {
+	p, first, second := newTopic(t, s.Cluster, "unclean", smallSegments, 1, 2), s.Brokers[1], s.Brokers[2]
+	require.NoError(t, p.alter("unclean.leader.election.enable", "true"))
+	p.write(3)
+	second.Shutdown(t)
+	p.write(9)
+	p.tierAll()
+	first.Shutdown(t)
+	second.Start(t, harness.Klamm)
+	p.write(6)
+	first.Start(t, harness.Klamm)
+	p.awaitTiered()
+	p.requireWhole()
+	p.moveTo(1)
 	p.requireWhole()
 }
 

@@ -95,9 +95,9 @@ func (p *Partition) Standing() Standing {
 }
 
 // awaitArchive keeps a newly elected replica of a tiered topic idle, and reports
-// whether it did. One that led the epoch before has been compared already.
+// whether it did. One that led the very epoch before has missed no upload.
 func (p *Partition) awaitArchive(a assignment) bool {
-	if !p.Settings().Tiering.Enabled || p.role == leading {
+	if !p.Settings().Tiering.Enabled || p.role == leading && a.LeaderEpoch == p.leaderEpoch+1 {
 		return false
 	}
 	if p.manager.options.Archive == nil {
@@ -236,7 +236,7 @@ func (e *fetchEntry) readArchive(granted admission, maxBytes int, wholeFirstBatc
 	read := ArchiveRead{e.position.offset, maxBytes, wholeFirstBatch, who.upTo == logstore.ToLastStable}
 	records, err := p.manager.options.Archive.Read(p.id, read, e)
 	if errors.Is(err, ErrNotYet) {
-		return logstore.RangeOf(nil, nil, true), nil
+		return logstore.RangeOf(nil, 0, 0, nil), nil
 	}
 	if next, skips := errors.AsType[NoBatchBelow](err); skips {
 		records, err = p.read(granted, who, kafka.Offset(next), maxBytes, wholeFirstBatch)

@@ -88,7 +88,9 @@ func (c *Cache) get(key cacheKey, size int64, waiter replica.Waker, fetch func(c
 	case e.err != nil:
 		return nil, e.err
 	case e.result != nil:
-		e.usedAt, e.spent = c.options.Now(), false
+		if e.usedAt, e.spent = c.options.Now(), false; waiter != nil && e.result.index == nil {
+			e.result.readers.Add(1)
+		}
 		return e.result, nil
 	case waiter != nil && !slices.Contains(e.waiters, waiter):
 		e.waiters = append(e.waiters, waiter)
@@ -160,6 +162,9 @@ func (c *Cache) evict(unwanted func(*entry) bool) {
 		if gone {
 			c.bytes -= e.charge
 			delete(c.entries, e.key)
+		}
+		if gone && e.result != nil {
+			e.result.Release()
 		}
 		return gone
 	})

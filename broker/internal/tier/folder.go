@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -113,12 +114,13 @@ func (f folder) put(ctx context.Context, o object, content io.Reader) error {
 	return f.blame(o.Name, err)
 }
 
-// get downloads and checks the bytes from a position on, of which o gives the size and CRC.
-func (f folder) get(ctx context.Context, o object, position int64) ([]byte, error) {
+// get downloads and checks the bytes from a position on, of which o gives the
+// size and CRC. It uses the buffer if that is large enough.
+func (f folder) get(ctx context.Context, o object, position int64, buffer []byte) ([]byte, error) {
 	if o.Size <= 0 || o.Size > math.MaxInt32 {
 		return nil, f.blame(o.Name, errCorrupt)
 	}
-	content := make([]byte, o.Size)
+	content := slices.Grow(buffer[:0], int(o.Size))[:o.Size]
 	err := f.store.Read(ctx, f.path+o.Name, position, content)
 	if err == nil && crc32.Checksum(content, castagnoli) != o.CRC {
 		err = errCorrupt
@@ -136,7 +138,7 @@ func putJSON[Shape any](ctx context.Context, f folder, name string, shape Shape)
 }
 
 func getJSON[Shape any](ctx context.Context, f folder, o object) (shape Shape, err error) {
-	content, err := f.get(ctx, o, 0)
+	content, err := f.get(ctx, o, 0, nil)
 	if err == nil && json.Unmarshal(content, &shape) != nil {
 		err = f.blame(o.Name, errCorrupt)
 	}

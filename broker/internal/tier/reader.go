@@ -2,7 +2,6 @@ package tier
 
 import (
 	"context"
-	"sort"
 	"sync"
 
 	"klamm/broker/internal/replica"
@@ -65,20 +64,6 @@ func (r *Reader) segmentsFrom(tp kafka.TopicPartition, from kafka.Offset) (folde
 	return folder{}, nil, errNoCatalog // The log's start is moving, and the client will ask again.
 }
 
-// download is a segment's index, or one of its blocks.
-type download struct {
-	index  *index
-	aborts []logfile.Abort
-
-	batches []byte
-	ends    []batchEnd
-}
-
-type batchEnd struct {
-	offset   kafka.Offset
-	position int
-}
-
 func (r *Reader) index(f folder, s *segment, waiter replica.Waker) (*download, error) {
 	return r.cache.get(cacheKey{f.path, s.Index.Name, 0}, 2*s.Index.Size, waiter, func(ctx context.Context) (*download, error) {
 		x, err := getJSON[index](ctx, f, s.Index)
@@ -90,10 +75,24 @@ func blockKey(f folder, s *segment, b block) cacheKey {
 	return cacheKey{f.path, s.Log.Name, b.Position}
 }
 
+// bufferSize rounds a block that is over half full up to a whole buffer.
+func bufferSize(b block) int64 {
+	if b.Size > blockSize/2 {
+		return max(b.Size, blockSize)
+	}
+	return b.Size
+}
+
+// block returns a download that the caller must release, unless it gives no waiter.
 func (r *Reader) block(f folder, s *segment, b block, waiter replica.Waker) (*download, error) {
-	return r.cache.get(blockKey(f, s, b), b.Size, waiter, func(ctx context.Context) (*download, error) {
-		batches, err := f.getBlock(ctx, s, b)
-		d := &download{batches: batches}
+	return r.cache.get(blockKey(f, s, b), bufferSize(b), waiter, func(ctx context.Context) (*download, error) {
+		d := new(download)
+		if bufferSize(b) == blockSize {
+			d.buffer = buffers.Get().(*[blockSize]byte)
+			d.batches = d.buffer[:]
+		}
+		batches, err := f.getBlock(ctx, s, b, d.batches)
+		d.batches = batches
 		for h, at := (record.Header{}), 0; err == nil && at < len(batches); at += h.Size {
 			if _, bad := record.Next(batches[at:], &h); bad != nil {
 				return d, f.blame(s.Log.Name, errCorrupt)
@@ -124,7 +123,7 @@ func (r *Reader) Read(tp kafka.TopicPartition, read replica.ArchiveRead, waiter 
 		if r.readAhead(f, segments[i:], blocks[0].End); err != nil {
 			return logstore.Range{}, err
 		}
-		batches, end := d.slice(read)
+		position, size, end := d.slice(read)
 		if end == blocks[0].End {
 			r.cache.spend(blockKey(f, s, blocks[0]))
 		}
@@ -132,26 +131,13 @@ func (r *Reader) Read(tp kafka.TopicPartition, read replica.ArchiveRead, waiter 
 		if read.Committed {
 			aborted = abortedWithin(listing.aborts, read.From, end)
 		}
-		return logstore.RangeOf(batches, aborted, true), nil
+		if size == 0 {
+			d.Release()
+			return logstore.RangeOf(nil, 0, 0, nil), nil
+		}
+		return logstore.RangeOf(d, position, size, aborted), nil
 	}
 	return logstore.Range{}, replica.NoBatchBelow(segments[len(segments)-1].End)
-}
-
-// slice returns the whole batches that a read takes, and the offset after them.
-func (d *download) slice(read replica.ArchiveRead) ([]byte, kafka.Offset) {
-	first, start := sort.Search(len(d.ends), func(i int) bool { return d.ends[i].offset > read.From }), 0
-	if first > 0 {
-		start = d.ends[first-1].position
-	}
-	ends := d.ends[first:]
-	count := sort.Search(len(ends), func(i int) bool { return ends[i].position-start > read.MaxBytes })
-	if read.WholeFirstBatch {
-		count = max(count, min(1, len(ends)))
-	}
-	if count == 0 {
-		return nil, read.From
-	}
-	return d.batches[start:ends[count-1].position], ends[count-1].offset
 }
 
 // readAhead asks for the blocks from an offset on, and for the indexes that find
@@ -212,24 +198,10 @@ func (r *Reader) findTimeIn(f folder, s *segment, t kafka.Timestamp, from kafka.
 		if err != nil {
 			return logstore.Found{}, false, err
 		}
-		if found, ok, err := d.findTime(t, from); ok || err != nil {
+		found, ok, err := d.findTime(t, from)
+		if d.Release(); ok || err != nil {
 			return found, ok, err
 		}
 	}
 	return logstore.Found{}, false, nil
-}
-
-func (d *download) findTime(t kafka.Timestamp, from kafka.Offset) (found logstore.Found, ok bool, err error) {
-	start := 0
-	for _, end := range d.ends {
-		batch := record.Batch(d.batches[start:end.position])
-		if h := batch.Header(); h.MaxTimestamp >= t && h.Last >= from {
-			found.Epoch = h.Epoch
-			if found.Offset, found.Timestamp, ok, err = batch.FindTime(t, from); ok || err != nil {
-				break
-			}
-		}
-		start = end.position
-	}
-	return found, ok, err
 }

@@ -101,11 +101,11 @@ func (r meteredReader) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (f folder) getBlock(ctx context.Context, s *segment, b block) ([]byte, error) {
+func (f folder) getBlock(ctx context.Context, s *segment, b block, buffer []byte) ([]byte, error) {
 	if err := f.down.pass(ctx, int(b.Size)); err != nil {
 		return nil, f.blame(s.Log.Name, err)
 	}
-	return f.get(ctx, object{Name: s.Log.Name, Size: b.Size, CRC: b.CRC}, b.Position)
+	return f.get(ctx, object{Name: s.Log.Name, Size: b.Size, CRC: b.CRC}, b.Position, buffer)
 }
 
 func (f folder) getState(ctx context.Context, s *segment) (logstore.State, error) {
@@ -121,8 +121,9 @@ func restoreSegment(ctx context.Context, f folder, s *segment, log *logstore.Log
 		return err
 	}
 	return log.Prepend(logstore.Earlier{Base: s.Base, Aborts: x.Aborts, After: after, Batches: func(yield func([]byte, error) bool) {
+		buffer := make([]byte, min(s.Log.Size, blockSize))
 		for _, b := range x.Blocks {
-			if !yield(f.getBlock(ctx, s, b)) {
+			if !yield(f.getBlock(ctx, s, b, buffer)) {
 				return
 			}
 		}
