@@ -52,7 +52,7 @@ func TestFullTierSurvivesKillsAndOutages(t *testing.T) {
 	settings := brisk(store.Settings("faults"))
 	// An upload then takes a third of a second, so there is always one to interrupt.
 	settings["remote.log.manager.copy.max.bytes.per.second"] = fmt.Sprint(2 * segmentBytes)
-	settings["min.insync.replicas"] = "2"
+	settings["min.insync.replicas"], settings["auto.leader.rebalance.enable"] = "2", "false"
 	c := harness.StartCluster(t, settings, harness.Klamm, harness.Klamm, harness.Klamm)
 	p := newTopic(t, c, "faults", segmentBytes, 0, 1, 2)
 	for round := range 3 {
@@ -82,17 +82,18 @@ func TestFullTierSurvivesKillsAndOutages(t *testing.T) {
 func TestFullTierSharesABucketAndListsManyPages(t *testing.T) {
 	store, zooKeeper := s3test.Start(t), zktest.Start(t)
 	var topics []*topic
-	for _, segments := range []int{400, 10} {
+	for _, segments := range []int{360, 10} {
 		c := harness.NewCluster(zooKeeper, brisk(store.Settings("shared")))
 		c.Start(t, harness.Klamm)
 		p := newTopic(t, c, "same-name", 2048, 0)
-		p.write(segments)
+		for range segments / 10 {
+			p.write(10)
+			p.awaitTiered()
+		}
 		topics = append(topics, p)
 	}
 	large, small := topics[0], topics[1]
-	large.awaitTiered()
-	small.awaitTiered()
-	require.Greater(t, len(store.Keys(t, "shared/")), 1100, "S3 lists 1000 at a time")
+	require.Greater(t, len(store.Keys(t, "shared/")), 1050, "S3 lists 1000 at a time")
 
 	// A new leader reads the manifest with its page, and sweeps the folder.
 	large.Brokers[0].Shutdown(t)

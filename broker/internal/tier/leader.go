@@ -137,7 +137,7 @@ func (p *partition) chooseLeaderJob(now time.Time) error {
 	case uploads:
 		return p.upload()
 	default:
-		p.recovered()
+		p.forgetFailure()
 	}
 	return nil
 }

@@ -160,7 +160,7 @@ func (p *partition) chooseJob(now time.Time, kin kinship) error {
 	case p.standing.Leading && p.pointer.Exists():
 		return p.chooseLeaderJob(now)
 	default:
-		p.recovered()
+		p.forgetFailure()
 	}
 	return nil
 }
@@ -204,8 +204,10 @@ func (p *partition) recovered() {
 	if !p.complainedAt.IsZero() {
 		p.logger().Info("Tiered storage works again")
 	}
-	p.failure, p.delay, p.complainedAt = nil, 0, time.Time{}
+	p.forgetFailure()
 }
+
+func (p *partition) forgetFailure() { p.failure, p.delay, p.complainedAt = nil, 0, time.Time{} }
 
 func (p *partition) count(totals *Stats) {
 	totals.RemoteBytes += p.remoteBytes
