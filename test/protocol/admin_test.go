@@ -35,6 +35,8 @@ func topicRequests(r recording) {
 	create("assigned", func(_ request, t topic) { assign(t, 0, 0) })
 	create("assigned-with-a-gap", func(_ request, t topic) { assign(t, 1, 0) })
 	create("assigned-to-a-stranger", func(q request, t topic) { assign(t, 0, 9); q.TimeoutMillis = 100 })
+	create("assigned-to-nobody", func(q request, t topic) { assign(t, 0); q.TimeoutMillis = 100 })
+	create("assigned-to-a-negative-id", func(q request, t topic) { assign(t, 0, -1); q.TimeoutMillis = 100 })
 	create("assigned-twice", func(_ request, t topic) { assign(t, 0, 0, 0) })
 	create("assigned-and-counted", func(_ request, t topic) { assign(t, 0, 0); t.NumPartitions = 1 })
 	create("named-twice", func(q request, t topic) { q.Topics = append(q.Topics, *t) })

@@ -22,11 +22,12 @@ func row(name string, patterns ...string) known {
 	return known{name, regexp.MustCompile("(?s)" + strings.Join(patterns, "|"))}
 }
 
-// neverAnswered are the requests on which Kafka fails without a reply. It is
-// given only a moment for these.
+// neverAnswered are the requests on which Kafka fails without a reply, or waits
+// out their timeout. It is given only a moment for these.
 var neverAnswered = regexp.MustCompile(`^(` + strings.Join([]string{
 	`Produce v\d+ \(Partitions.Records=null`,
 	`JoinGroup v\d \((request.Protocols=doubled|Protocols.Metadata="opaque")`,
+	`CreateTopics v\d \(ReplicaAssignment.Replicas=empty`,
 	`OffsetFetch v\d \(request.Groups=empty`,
 	`AddPartitionsToTxn v\d \(request.Transactions=empty`,
 	`WriteTxnMarkers v\d \((Topics.Partitions|Markers.Topics)=doubled`,
@@ -35,7 +36,9 @@ var neverAnswered = regexp.MustCompile(`^(` + strings.Join([]string{
 var knownDifferences = []known{
 	row("Envelope, ConsumerGroupHeartbeat and ConsumerGroupDescribe", `^ApiVersions .* ApiKeys\[(58|68|69)\]: .* / null$`),
 	row("Error messages, and the documentation of settings", `[ .](ErrorMessage|Documentation): `),
-	row("A request on which Kafka's own code fails", `ErrorCode: -1 / `, `reply: silent / error`,
+	row("CreateTopics with an empty list of replicas, or a negative broker id",
+		`^CreateTopics v7 \(assigned-to-(nobody|a-negative-id)\) .*ErrorCode: 7 / 39`),
+	row("A request on which Kafka's own code fails", `ErrorCode: -1 / `, neverAnswered.String()+`.* reply: silent / error`,
 		`^Fetch v1[2-4] \(ReplicaState.* hung up / error 0`, `^\w+ACLs .*=0\) reply: hung up / error`),
 	row("A request names the same thing twice", `=doubled\) .*'\]\S*: (null / .*|.* / null)$`, `^AlterClientQuotas .*Entity=doubled`,
 		`^Produce .*=doubled\) .*BaseOffset`),

@@ -159,7 +159,7 @@ var others = []subject{
 
 	{key: kmsg.CreateTopics, values: map[string]choices{
 		"Topic":         {unheardOf, aTopic, "", "a/b", ".", strings.Repeat("x", 250), "__consumer_offsets", "__cluster_metadata"},
-		"Replicas":      {0, -1},
+		"Replicas":      {0},
 		"NumPartitions": {-1, 1, 0, -2}, "ReplicationFactor": {-1, 1, 0, 2}, "Name": resourceValues["Name"], "Value": resourceValues["Value"],
 	}},
 	{key: kmsg.CreatePartitions, spends: true, values: map[string]choices{"Count": {2, 1, 3, 0, -1}}},
