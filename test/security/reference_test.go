@@ -37,17 +37,17 @@ func TestFullSecurityStoredSecretsCarryOver(t *testing.T) {
 		"password.encoder.cipher.algorithm": "AES/GCM/NoPadding", "password.encoder.key.length": "256",
 		"password.encoder.old.secret": encoderSecret, "password.encoder.secret": "next-secret",
 	}
-	forget := map[string]string{"password.encoder.old.secret": "forgotten"}
 	for _, next := range []struct {
 		kind    harness.Kind
 		changed map[string]string
-	}{{harness.Klamm, nil}, {harness.Java, nil}, {harness.Klamm, changeOver}, {harness.Java, forget}, {harness.Klamm, nil}} {
+	}{{harness.Klamm, nil}, {harness.Java, nil}, {harness.Klamm, changeOver}, {harness.Java, nil}, {harness.Klamm, nil}} {
 		certificate, password := r.Authority.Issue(t, harness.Admin), "before "+string(next.kind)
 		require.NoError(t, r.alterBroker(t, mutualKeyStore(t, certificate)))
 		r.setPassword(t, "dave", kadm.ScramSha256, password)
 		token := r.createToken(t, "alice", &kmsg.CreateDelegationTokenRequest{})
 
 		b.Shutdown(t)
+		delete(b.Settings, "password.encoder.old.secret")
 		maps.Copy(b.Settings, next.changed)
 		b.Settings["listener.name.mutual.ssl.keystore.password"] = "only the live one opens the store"
 		b.Start(t, next.kind)
