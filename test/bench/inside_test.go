@@ -40,7 +40,7 @@ func BenchmarkWatched(b *testing.B) {
 // watch asks for what Prometheus and an open console do, and more often than either.
 func watch(ctx context.Context, url string) error {
 	for pace := time.Tick(time.Second); ; {
-		for _, path := range []string{"/metrics", "/api/status", "/api/overview"} {
+		for _, path := range []string{"/metrics", "/api/status", "/api/overview", "/api/map"} {
 			response, err := http.Get(url + path)
 			if err != nil {
 				return err
