@@ -2,6 +2,9 @@ module klamm
 
 go 1.26.0
 
+// Java accepts certificates with negative serial numbers, and old trust stores have some.
+godebug x509negativeserial=1
+
 require (
 	github.com/cockroachdb/datadriven v1.0.3
 	github.com/go-zookeeper/zk v1.0.4

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"crypto/tls"
+	"fmt"
+	"slices"
 
 	"klamm/internal/security/authn"
 	"klamm/internal/security/login"
@@ -12,11 +14,14 @@ import (
 // loadSecurity reads the listeners' keys and logins, and writes nothing. It needs
 // ZooKeeper, because their passwords may be among the live settings alone.
 func (b *broker) loadSecurity(store *zkstore.Store) error {
-	// The node reports a damaged znode, and what else is not in force.
+	// The node reports what is not in force.
 	entities := []zkstore.Entity{zkstore.DefaultBrokerEntity(), zkstore.BrokerEntity(b.self.ID)}
-	live, _, err := store.ConfigsOfEach(entities)
+	live, damaged, err := store.ConfigsOfEach(entities)
 	if err != nil {
 		return err
+	}
+	if len(damaged) > 0 && slices.ContainsFunc(b.options.Config.Listeners, func(e kafka.Endpoint) bool { return e.Protocol != kafka.Plaintext }) {
+		return fmt.Errorf("%w; it may hold settings that guard a listener, so repair or delete it", damaged[0])
 	}
 	settings, _ := b.options.Config.WithDynamic(live[entities[0]], live[entities[1]])
 	b.security, err = authn.Load(settings, b.logging.Logger("security"))

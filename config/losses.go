@@ -54,8 +54,8 @@ func (b *Broker) ignored(origin string, stored map[string]string, inForce layer,
 		losses = append(losses, Loss{
 			Warning: Warning{Origin: origin, Setting: name, Message: fmt.Sprintf(
 				"Klamm cannot put it in force (%v); remove it with kafka-configs.sh", cmp.Or(err, errConflicting))},
-			// Kafka too goes on without a secret that it cannot decrypt.
-			Guard: s.support == refused || (s.kind != Password && guarding.MatchString(name)),
+			// Going on without a secret lets nobody more in, but without a list of whom to trust it may.
+			Guard: s.support == refused || (s.kind != Password && guarding.MatchString(name)) || strings.HasSuffix(name, "ssl.truststore.certificates"),
 		})
 	}
 	return losses

@@ -107,6 +107,13 @@ func (t *TLS) Server() (*tls.Config, error) {
 	}
 	config := t.common.Clone()
 	config.ClientAuth, config.ClientCAs = t.clientAuth, t.trusted
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		// Java holds a client's certificate to its stated key usage, and Go does not.
+		if chain := state.PeerCertificates; len(chain) > 0 && chain[0].KeyUsage != 0 && chain[0].KeyUsage&x509.KeyUsageDigitalSignature == 0 {
+			return errors.New("the client's certificate does not allow its key to sign")
+		}
+		return nil
+	}
 	return config, nil
 }
 

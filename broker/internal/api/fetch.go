@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/network"
+	"klamm/broker/internal/quota"
 	"klamm/broker/internal/replica"
 	"klamm/internal/wire"
 	"klamm/kafka"
@@ -27,6 +28,7 @@ type fetchReply struct {
 	call
 	fetch         *replica.Fetch
 	readCommitted bool
+	notBefore     time.Time
 }
 
 func fetch(c call, body []byte) (network.Reply, error) {
@@ -49,7 +51,12 @@ func fetch(c call, body []byte) (network.Reply, error) {
 		response.ErrorCode = code(err)
 		return readyReply{c, response}, nil
 	}
-	c.fetchReply = fetchReply{call: c, fetch: started, readCommitted: request.IsolationLevel == 1}
+	// A pause belongs to a connection, so a new one must not escape the old one's.
+	var notBefore time.Time
+	if first := c.fetchReply.session == nil; first && c.charge(c.arrived, quota.Fetch, 0) {
+		notBefore = c.PausedUntil()
+	}
+	c.fetchReply = fetchReply{call: c, fetch: started, readCommitted: request.IsolationLevel == 1, notBefore: notBefore}
 	return &c.session.fetchReply, nil
 }
 
@@ -58,6 +65,9 @@ func noTopic(string) bool  { return false }
 
 // Poll implements network.Reply.
 func (r *fetchReply) Poll(now time.Time, out *network.Output) (again time.Time, err error) {
+	if now.Before(r.notBefore) {
+		return r.notBefore, nil
+	}
 	if again = r.fetch.Poll(now); !again.IsZero() {
 		return again, nil
 	}

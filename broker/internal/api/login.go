@@ -1,12 +1,15 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
 
 	"klamm/broker/internal/network"
 	"klamm/internal/security"
@@ -27,8 +30,7 @@ const (
 
 // login is a connection's authentication.
 type login struct {
-	stage   loginStage
-	refusal error // Why it was turned away.
+	stage loginStage
 
 	listener  *authn.Listener // As it was when the exchange began.
 	mechanism security.Mechanism
@@ -56,9 +58,13 @@ func (s *session) beginLogin() {
 	}
 }
 
+// turnAway logs the cause at once, since the client may hang up before its answer.
+// The cause can quote a stranger, and so is cut short.
 func (s *session) turnAway(cause error) {
 	s.Logins.Refused.Add(1)
-	s.login.stage, s.login.refusal = turnedAway, cause
+	s.Logging.Logger("security").Warn("Turned a client away", zap.Stringer("client", s.client.Address),
+		zap.String("listener", string(s.client.Listener)), zap.String("cause", fmt.Sprintf("%.1000s", cause)))
+	s.login.stage = turnedAway
 }
 
 // Probation implements network.Session.
@@ -76,7 +82,7 @@ func (l *login) admit(now time.Time, key kmsg.Key) error {
 	case l.stage == loggedIn:
 		return fmt.Errorf("the login of %q has run out, and the client did not repeat it", l.proved.Principal)
 	case l.stage == turnedAway:
-		return l.refusal
+		return net.ErrClosed
 	case l.stage == choosingMechanism && (key == kmsg.ApiVersions || key == kmsg.SASLHandshake):
 	case l.stage == sendingTokens && key == kmsg.SASLAuthenticate:
 	default:
@@ -109,8 +115,7 @@ func (s *session) stepLogin(now time.Time, token []byte) (challenge []byte, err 
 // slows the guessing of passwords, and it closes the connection.
 type farewell struct {
 	network.Reply
-	due   time.Time
-	cause error
+	due time.Time
 }
 
 // orFarewell returns the reply as it is, unless the client has been turned away.
@@ -118,7 +123,7 @@ func (s *session) orFarewell(now time.Time, reply network.Reply) network.Reply {
 	if s.login.stage != turnedAway {
 		return reply
 	}
-	return farewell{reply, now.Add(s.Config().Security.FailureDelay), s.login.refusal}
+	return farewell{reply, now.Add(s.Config().Security.FailureDelay)}
 }
 
 func (f farewell) Poll(now time.Time, out *network.Output) (time.Time, error) {
@@ -126,5 +131,5 @@ func (f farewell) Poll(now time.Time, out *network.Output) (time.Time, error) {
 		return f.due, nil
 	}
 	_, err := f.Reply.Poll(now, out)
-	return time.Time{}, errors.Join(f.cause, err)
+	return time.Time{}, cmp.Or(err, net.ErrClosed)
 }

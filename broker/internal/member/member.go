@@ -129,13 +129,16 @@ func (m *Member) Registered() bool { return m.registered.Load() }
 
 // Step does what is due in the session, and returns when to step again.
 func (m *Member) Step(now time.Time) (again time.Time) {
+	var err error
 	if m.away.Load() {
-		return now.Add(retryDelay)
+		again, err = now.Add(retryDelay), m.followGuards()
+	} else {
+		err = m.step(now)
+		again = m.purgeAt
 	}
-	err := m.step(now)
 	if err == nil {
 		m.lastFailure = ""
-		return m.purgeAt
+		return again
 	}
 	if err.Error() != m.lastFailure {
 		m.lastFailure = err.Error()

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"klamm/zkstore"
@@ -19,6 +20,7 @@ type Mirror interface {
 
 type keptMirror struct {
 	Mirror
+	guards   bool
 	watching bool
 	changed  atomic.Bool
 }
@@ -27,6 +29,32 @@ type keptMirror struct {
 func (m *Member) Keep(mirror Mirror) error {
 	m.mirrors = append(m.mirrors, &keptMirror{Mirror: mirror})
 	return mirror.Load(m.Store())
+}
+
+// KeepGuard is Keep for a mirror that decides who may do what. It is kept up to
+// date even while the broker stays away, since its listeners are still open.
+func (m *Member) KeepGuard(mirror Mirror) error {
+	err := m.Keep(mirror)
+	m.mirrors[len(m.mirrors)-1].guards = true
+	return err
+}
+
+// followGuards leaves out the other mirrors, which may wait for a hung disk.
+func (m *Member) followGuards() (failures error) {
+	for _, mirror := range m.mirrors {
+		if !mirror.guards {
+			continue
+		}
+		var err error
+		if !mirror.watching {
+			err = mirror.Load(m.Store())
+		}
+		if err == nil {
+			err = m.follow(m.Store(), mirror)
+		}
+		failures = errors.Join(failures, err)
+	}
+	return failures
 }
 
 func (m *Member) reload() error {

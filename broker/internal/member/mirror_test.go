@@ -32,3 +32,22 @@ func TestAStartThatOutlastsNoticesLoadsAgain(t *testing.T) {
 		require.Equal(t, want, loads)
 	}
 }
+
+func TestOnlyGuardsAreKeptWhileAway(t *testing.T) {
+	tree := zkstore.NewMemory(time.Now)
+	connect := func() *zkstore.Store {
+		store, err := tree.Connect(t.Context())
+		require.NoError(t, err)
+		return store
+	}
+	var guard, other loadCounter
+	m := New(time.Now(), connect(), "cluster", nil, nil, zap.NewNop())
+	require.NoError(t, m.KeepGuard(&guard))
+	require.NoError(t, m.Keep(&other))
+	m.away.Store(true)
+	m.Attach(connect())
+	m.Step(time.Now())
+	m.Step(time.Now())
+	require.Equal(t, []loadCounter{2, 1}, []loadCounter{guard, other})
+	require.False(t, m.Registered())
+}

@@ -131,7 +131,7 @@ func (n *Node) loadAccess() error {
 	n.Quotas = quota.New(n.options.Config.Quotas, n.options.Logging.Logger("quota"))
 	n.Authorizer = auth.New(n.options.Config.Authorization, n.options.Logging.Logger("authorizer"))
 	if n.Authorizer != nil {
-		if err := n.Member.Keep(n.Authorizer); err != nil {
+		if err := n.Member.KeepGuard(n.Authorizer); err != nil {
 			return fmt.Errorf("reading the ACLs: %w", err)
 		}
 	}

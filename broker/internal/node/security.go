@@ -12,13 +12,13 @@ import (
 func (n *Node) loadCredentials() error {
 	logger := n.options.Logging.Logger("security")
 	n.Credentials = credential.All{Users: credential.NewUsers(logger), Tokens: credential.NewTokens(n.options.Config.Security, logger)}
-	if err := n.Member.Keep(n.Credentials.Users); err != nil || !n.Credentials.Enabled() {
+	if err := n.Member.KeepGuard(n.Credentials.Users); err != nil || !n.Credentials.Enabled() {
 		return err
 	}
 	if err := n.options.Store.CreateTokenPaths(); err != nil {
 		return err
 	}
-	return n.Member.Keep(n.Credentials.Tokens)
+	return n.Member.KeepGuard(n.Credentials.Tokens)
 }
 
 func (n *Node) reloadListeners() {

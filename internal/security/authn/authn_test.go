@@ -142,6 +142,7 @@ func TestBearerTokens(t *testing.T) {
 	for name, bad := range map[string]string{
 		"unsigned":        base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`)) + "." + parts[1] + ".",
 		"other claims":    parts[0] + "." + other[1] + "." + parts[2],
+		"without a date":  token(map[string]any{"iat": nil}),
 		"without expiry":  token(map[string]any{"exp": nil}),
 		"past the skew":   token(map[string]any{"exp": now.Unix() - 40}),
 		"not yet valid":   token(map[string]any{"nbf": now.Unix() + 600}),

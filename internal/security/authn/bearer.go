@@ -77,8 +77,8 @@ func (m *bearerMechanism) check(now time.Time, text string) (*Identity, error) {
 // judge looks at claims whose signature is good.
 func (m *bearerMechanism) judge(now time.Time, claims jwt.Claims, name string) (*Identity, error) {
 	switch err := claims.ValidateWithLeeway(m.expected.WithTime(now), m.skew); {
-	case name == "" || claims.Expiry == nil:
-		return nil, fmt.Errorf("the token lacks the claim %q or exp", m.nameClaim)
+	case name == "" || claims.Expiry == nil || claims.IssuedAt == nil:
+		return nil, fmt.Errorf("the token lacks the claim %q, exp or iat", m.nameClaim)
 	case err != nil:
 		return nil, fmt.Errorf("the token of %q: %w", name, err)
 	case len(m.expected.AnyAudience) == 0 && len(claims.Audience) > 0:

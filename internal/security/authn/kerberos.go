@@ -39,7 +39,7 @@ const (
 // kerberosMechanism is GSSAPI (RFC 4752) with the tokens of RFC 4121. It never
 // speaks to the KDC: the keytab is enough to open a client's ticket.
 type kerberosMechanism struct {
-	keys         security.KerberosKeys
+	module       security.LoginModule
 	defaultRealm string
 	rules        kerberosRules
 
@@ -54,11 +54,11 @@ func newKerberosMechanism(s security.Settings, module security.LoginModule) (*ke
 	if err != nil {
 		return nil, err
 	}
-	m := &kerberosMechanism{defaultRealm: config.LibDefaults.DefaultRealm, seen: map[[sha256.Size]byte]time.Time{}}
+	m := &kerberosMechanism{module: module, defaultRealm: config.LibDefaults.DefaultRealm, seen: map[[sha256.Size]byte]time.Time{}}
 	if m.rules, err = parseKerberosRules(s.List("sasl.kerberos.principal.to.local.rules")); err != nil {
 		return nil, fmt.Errorf("sasl.kerberos.principal.to.local.rules: %w", err)
 	}
-	m.keys, err = module.KerberosKeys(m.defaultRealm)
+	_, err = module.KerberosKeys(m.defaultRealm)
 	return m, err
 }
 
@@ -117,11 +117,16 @@ func (e *kerberosExchange) acceptTicket(now time.Time, message []byte) ([]byte, 
 		return nil, errors.New("the message is not a Kerberos ticket")
 	}
 	request := &token.APReq
-	var service *types.PrincipalName
-	if e.keys.Name != security.AnyPrincipal {
-		service = new(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, e.keys.Name))
+	// A new key is written into the same file, and tickets use it at once.
+	keys, err := e.module.KerberosKeys(e.defaultRealm)
+	if err != nil {
+		return nil, err
 	}
-	if valid, err := request.Verify(e.keys.Keytab, kerberosSkew, types.HostAddressFromNetIP(e.client.AsSlice()), service); !valid {
+	var service *types.PrincipalName
+	if keys.Name != security.AnyPrincipal {
+		service = new(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, keys.Name))
+	}
+	if valid, err := request.Verify(keys.Keytab, kerberosSkew, types.HostAddressFromNetIP(e.client.AsSlice()), service); !valid {
 		return nil, fmt.Errorf("the ticket for %q: %w", request.Ticket.SName.PrincipalNameString(), err)
 	}
 	if e.isReplay(now, request.EncryptedAuthenticator.Cipher) {

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math/big"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -93,7 +94,9 @@ func (e *scramExchange) challenge(now time.Time, message string) ([]byte, error)
 // decoy stands in for a credential that does not exist, so that a stranger cannot
 // tell who does by when the login fails.
 func (m scramMechanism) decoy(name string) Credential {
-	return Credential{Salt: m.sign(decoyKey, name)[:24], Iterations: MinIterations}
+	// Kafka's tools spell a salt as 130 bits in base 36.
+	bits := new(big.Int).SetBytes(m.sign(decoyKey, name)[:17])
+	return Credential{Salt: []byte(bits.Rsh(bits, 6).Text(36)), Iterations: MinIterations}
 }
 
 func (m scramMechanism) find(known Credentials, name string) (Credential, error) {

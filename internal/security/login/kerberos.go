@@ -12,6 +12,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/client"
 	krbconfig "github.com/jcmturner/gokrb5/v8/config"
 	"github.com/jcmturner/gokrb5/v8/credentials"
+	"github.com/jcmturner/gokrb5/v8/krberror"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/kerberos"
 
@@ -23,6 +24,8 @@ type kerberosLogin struct {
 	sasl.Mechanism
 	mu     sync.Mutex // Keeps logins apart from each other and from Close.
 	client *client.Client
+	// begin makes the two again, from the keytab or cache as it is by then.
+	begin func() error
 }
 
 func newKerberos(s security.Settings, module security.LoginModule) (sasl.Mechanism, error) {
@@ -34,11 +37,22 @@ func newKerberos(s security.Settings, module security.LoginModule) (sasl.Mechani
 	if err != nil {
 		return nil, err
 	}
-	c, err := kerberosClient(module, config)
-	if err != nil {
+	k := &kerberosLogin{}
+	k.begin = func() error {
+		c, err := kerberosClient(module, config)
+		if err != nil {
+			return err
+		}
+		if k.client != nil {
+			k.client.Destroy()
+		}
+		k.Mechanism, k.client = kerberos.Auth{Client: c, Service: service}.AsMechanism(), c
+		return nil
+	}
+	if err := k.begin(); err != nil {
 		return nil, err
 	}
-	return &kerberosLogin{Mechanism: kerberos.Auth{Client: c, Service: service}.AsMechanism(), client: c}, nil
+	return k, nil
 }
 
 func kerberosClient(module security.LoginModule, config *krbconfig.Config) (*client.Client, error) {
@@ -55,10 +69,17 @@ func kerberosClient(module security.LoginModule, config *krbconfig.Config) (*cli
 	return client.NewFromCCache(cache, config, withoutFAST)
 }
 
+func (*kerberosLogin) Name() string { return string(security.GSSAPI) }
+
 func (k *kerberosLogin) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.Mechanism.Authenticate(ctx, address)
+	session, token, err := k.Mechanism.Authenticate(ctx, address)
+	// The key may have been replaced. An absent KDC is no reason to drop the tickets.
+	if err != nil && !strings.Contains(err.Error(), krberror.NetworkingError) && k.begin() == nil {
+		return k.Mechanism.Authenticate(ctx, address)
+	}
+	return session, token, err
 }
 
 func (k *kerberosLogin) Close() {
