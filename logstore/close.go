@@ -52,6 +52,7 @@ func (s *Store) Close() error {
 		}
 		errs = append(errs, dir.about(err))
 	}
+	s.forfeitCustody()
 	return errors.Join(append(errs, s.release())...)
 }
 

@@ -26,6 +26,8 @@ type custody struct {
 	Version int    `json:"version"`
 	Boot    string `json:"boot"`
 	Marker  int64  `json:"clean_shutdown_ns,omitempty"` // The marker's modification time.
+	// Dirs are all of the broker's. One that leaves log.dirs cannot speak for itself.
+	Dirs []string `json:"log_dirs"`
 }
 
 const custodyVersion = 1
@@ -51,8 +53,25 @@ func (s *Store) Vouch() {
 }
 
 func (d *directory) writeCustody() error {
-	proof, _ := json.Marshal(custody{Version: custodyVersion, Boot: d.disk.Boot(), Marker: d.markerTime()})
+	proof, _ := json.Marshal(custody{Version: custodyVersion, Boot: d.disk.Boot(), Marker: d.markerTime(), Dirs: d.store.paths()})
 	return vfs.ReplaceDurably(d.disk, filepath.Join(d.path, logfile.Custody), proof)
+}
+
+func (s *Store) paths() (paths []string) {
+	for _, dir := range s.dirs {
+		paths = append(paths, dir.path)
+	}
+	return paths
+}
+
+// forfeitCustody follows a failure that may have dropped writes. If the disk
+// refuses this too, the notice in ZooKeeper has to do.
+func (s *Store) forfeitCustody() {
+	for _, dir := range s.dirs {
+		if dir.err() != nil {
+			_ = dir.disk.Remove(filepath.Join(dir.path, logfile.Custody))
+		}
+	}
 }
 
 // markerTime is 0 if there is no marker.
@@ -89,6 +108,8 @@ func (d *directory) checkCustody() error {
 	switch {
 	case err != nil || json.Unmarshal(text, &proof) != nil || proof.Version != custodyVersion:
 		return fmt.Errorf("%s cannot be read", logfile.Custody)
+	case slices.ContainsFunc(proof.Dirs, func(path string) bool { return !slices.Contains(d.store.paths(), path) }):
+		return fmt.Errorf("log.dirs has lost one of %q", proof.Dirs)
 	case proof.Boot != "" && proof.Boot == d.disk.Boot(), proof.Marker != 0 && proof.Marker == d.markerTime():
 		return nil
 	}

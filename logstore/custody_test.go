@@ -3,6 +3,7 @@ package logstore
 import (
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -19,6 +20,16 @@ func TestDoubt(t *testing.T) {
 	kill := func(r *rig) { r.fs = r.mem().AfterKill() }
 	cutPower := func(r *rig) { r.fs = r.mem().AfterPowerCut(nil) }
 	start := func(r *rig) { require.NoError(r.t, r.tryOpen()) }
+	failToStop := func(r *rig) {
+		r.mem().Intercept(func(op vfs.Op) error {
+			if op.Name == "sync" {
+				return syscall.EIO
+			}
+			return nil
+		})
+		require.Error(r.t, r.store.Close())
+		kill(r)
+	}
 	remove := func(path string) func(*rig) { return func(r *rig) { require.NoError(r.t, r.fs.Remove(path)) } }
 	write := func(path, text string) func(*rig) {
 		return func(r *rig) {
@@ -38,6 +49,8 @@ func TestDoubt(t *testing.T) {
 		"a kill during the start": {[]func(*rig){cutPower, start, kill}, "has not vouched"},
 		"Kafka's marker":          {[]func(*rig){stop, write("/a/"+logfile.CleanShutdown, cleanShutdownMarker), cutPower}, "was not Klamm"},
 		"one new disk of two":     {[]func(*rig){stop, remove("/b")}, "/b: it is new"},
+		"a disk left out":         {[]func(*rig){stop, func(r *rig) { r.dirs = r.dirs[1:] }}, "log.dirs has lost"},
+		"a failed last sync":      {[]func(*rig){failToStop}, "has not vouched"},
 		"a later format":          {[]func(*rig){stop, write("/a/"+logfile.Custody, `{"version":2,"boot":"0"}`)}, "cannot be read"},
 		"a folder removed":        {[]func(*rig){stop, remove("/a/orders-0")}, "orders-0 is gone"},
 		"a segment emptied":       {[]func(*rig){kill, write("/a/orders-0/00000000000000000000.log", "")}, "ends at offset 0"},

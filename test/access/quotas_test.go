@@ -129,7 +129,15 @@ func (m mixed) throttling(t *testing.T) {
 			_, err := c.Read(make([]byte, 1))
 			require.ErrorContains(t, err, "timeout", "%s reads on", b.Kind)
 		}
-		limited("consumer_byte_rate", 1000).untilThrottled(12, fetch(topic, [16]byte{}, -1))
+		consumer := limited("consumer_byte_rate", 1000)
+		consumer.untilThrottled(12, fetch(topic, [16]byte{}, -1))
+		if b.Kind == harness.Klamm { // Kafka answers, without records.
+			again := dial(t, b.Addr, fmt.Sprint("consumer_byte_rate", b.ID, other.sent-1))
+			require.NoError(t, again.send(12, fetch(topic, [16]byte{}, -1)))
+			require.NoError(t, again.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+			_, err := again.Read(make([]byte, 1))
+			require.ErrorContains(t, err, "timeout", "a new connection escapes the pause")
+		}
 
 		c := limited("request_percentage", 0.001)
 		require.LessOrEqual(t, c.untilThrottled(9, kmsg.NewPtrMetadataRequest()), time.Second, b.Kind)

@@ -110,6 +110,7 @@ func (n *Node) stepDisks(now time.Time) (again time.Time, err error) {
 		w.reviewAt, w.reviewDelay = now, firstReview
 	}
 	if dirs := n.options.Config.LogDirs; w.failedDirs == len(dirs) {
+		n.Member.Step(now) // The last chance to declare the loss.
 		return time.Time{}, fmt.Errorf("every log directory has failed (%q); repair a disk and start the broker again", dirs)
 	}
 	if w.reviewAt.IsZero() || now.Before(w.reviewAt) {
