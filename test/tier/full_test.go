@@ -4,7 +4,6 @@ package tier_test
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -18,12 +17,13 @@ import (
 )
 
 func (p *topic) requireJavaReads() {
+	classpath := harness.CompileJava(p.t, harness.ReferenceClasspath(p.t), "testdata/ReadAll.java")
 	for level, records := range map[string][]*kgo.Record{"read_committed": p.committed, "read_uncommitted": p.all} {
 		var want strings.Builder
 		for _, r := range records {
 			fmt.Fprintf(&want, "%d %d %s %x\n", r.Offset, r.Timestamp.UnixMilli(), r.Key, sha256.Sum256(r.Value))
 		}
-		require.Equal(p.t, want.String(), harness.Reference(p.t, "testdata/ReadAll.java", p.Bootstrap(), p.name, level).Run(p.t), level)
+		require.Equal(p.t, want.String(), harness.JavaProgram(p.t, classpath, "ReadAll", p.Bootstrap(), p.name, level).Run(p.t), level)
 	}
 }
 
@@ -118,15 +118,10 @@ func TestFullTierKeepsTheRoadToJavaOpen(t *testing.T) {
 		return b
 	}
 	p.awaitTiered()
-	harness.Eventually(t, "the uploads to end", func() error {
-		if metric(t, c.Brokers[0], "klamm_tier_backlog_bytes") > 0 {
-			return errors.New("they have not")
-		}
-		return nil
-	})
 	java := untier(c.Add(t))
-	java.Start(t, harness.Java)
-	requirePaused(p, java)
+	java.Launch(t, harness.Java)
+	require.NotZero(t, java.Wait(t))
+	require.Contains(t, java.Output(), "remote.storage.enable=true", "Kafka does not stay in a cluster with a tiered topic")
 
 	p.turnOff()
 	c.Brokers[0].Shutdown(t)
