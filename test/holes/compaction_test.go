@@ -54,7 +54,8 @@ func missedTombstone(r *rig) string {
 	return either(table["doomed"] != nil, "the deleted key is back", "the key stays deleted")
 }
 
-// The same befalls the marker that aborts a transaction.
+// A transaction is aborted, and compaction runs, while a replica is down. Kafka
+// comes through this too: the producer has not expired.
 func missedMarker(r *rig) string {
 	r.open(2, nil)
 	conn, producer := r.transact(eagerCompaction, 0, 1)

@@ -22,7 +22,7 @@ var holes = []struct {
 	{"slow-leader", slowLeader, "followers are expelled", "the ISR stays"},
 	{"hung-disk", hungDisk, "it keeps the lead", "another broker takes over"},
 	{"missed-tombstone", missedTombstone, "the deleted key is back", "the key stays deleted"},
-	{"missed-marker", missedMarker, "read_committed is stuck", "the transaction is over"},
+	{"missed-marker", missedMarker, "the transaction is over", "the transaction is over"},
 	{"late-batch", lateBatch, "committed: [wanted late]", "committed: [wanted]"},
 	{"late-commit", lateCommit, "committed: [first half]", "committed: [first]"},
 	{"first-batch-lost", firstBatchLost, "stored: [second]", "stored: [first second]"},
