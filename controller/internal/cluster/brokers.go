@@ -144,8 +144,14 @@ func (v *View) BeginShutdown(id kafka.BrokerID, epoch kafka.BrokerEpoch) error {
 	if !b.stopping {
 		v.log.Info("Broker is shutting down", zap.Int32("broker", int32(id)))
 	}
+	first := !b.stopping
 	b.stopping = true
 	for p := range v.hosted[id] {
+		// Leaving an ISR brings a new epoch. A replica outside it needs one too, to
+		// void a Java leader's request to take it in, which names no broker epoch.
+		if first && p.hasLeader() && p.replicas().has(id) && !p.isr().has(id) {
+			p.needsEpoch = true
+		}
 		v.dirty.add(p)
 		v.tell(p, 0)
 	}
