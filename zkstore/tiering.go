@@ -36,7 +36,8 @@ type TierPointer struct {
 	// Start is where the log starts. The store has it from there up to End.
 	Start kafka.Offset `json:"start"`
 	End   kafka.Offset `json:"end"`
-	// LastEpoch is the leader epoch of the record before End.
+	// LastEpoch is the leader epoch of the record at End-1, or NoLeaderEpoch if
+	// compaction has removed it.
 	LastEpoch kafka.LeaderEpoch `json:"last_epoch"`
 	// Writer is the epoch of the leader that wrote the pointer.
 	Writer   kafka.LeaderEpoch `json:"writer_epoch"`
@@ -102,7 +103,7 @@ func (s *Store) SwapTierPointer(topic string, key TierKey, old StoredTierPointer
 	write, stored := tree.Set(path, data, old.Version), StoredTierPointer{TierPointer: next, Version: old.Version + 1}
 	if !old.Exists() {
 		write, stored.Version = tree.Create(path, data, tree.Persistent), 0
-		if err := s.ensureEach(tree.Lineage(tierTopicPath(key.TopicID))); err != nil {
+		if err := s.ensureTierOwner(topic, key.TopicID); err != nil {
 			return old, err
 		}
 	}
@@ -118,6 +119,39 @@ func (s *Store) SwapTierPointer(topic string, key TierKey, old StoredTierPointer
 		return err
 	})
 	return stored, err
+}
+
+// TierOwner names the topic's znode that an id's pointers were made for. Unlike
+// the id, this outlasts a tool that rewrites the znode.
+type TierOwner struct {
+	Topic   string `json:"topic"`
+	Created Zxid   `json:"created_zxid"`
+}
+
+func (s *Store) ensureTierOwner(topic string, id kafka.TopicID) error {
+	node, err := s.get(topicPath(topic))
+	if errors.Is(err, ErrNoNode) {
+		return ErrDeposed
+	} else if err != nil {
+		return err
+	}
+	if err := s.ensureEach(tree.Lineage(tierTopicsPath)); err != nil {
+		return err
+	}
+	return s.ensure(tierTopicPath(id), encode(TierOwner{Topic: topic, Created: node.Stat.Czxid}))
+}
+
+// TierOwners reads the owners of those ids that have a readable one.
+func (s *Store) TierOwners(ids []kafka.TopicID) (map[kafka.TopicID]TierOwner, error) {
+	found := make(map[kafka.TopicID]TierOwner, len(ids))
+	_, err := readEach(s, ids, tierTopicPath, func(id kafka.TopicID, node tree.Node) error {
+		owner, err := decode[TierOwner](node)
+		if err == nil {
+			found[id] = owner
+		}
+		return err
+	})
+	return found, err
 }
 
 // TieredTopics lists the topics that have pointers, or have had.

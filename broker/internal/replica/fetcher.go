@@ -193,9 +193,8 @@ func (f *Fetcher) resume(now time.Time, one *followed) {
 		}
 		one.step = fetching
 	}
-	if one.partition.diskIsFull() {
-		// A fetch could put it back in the ISR, to hold up the next write. It
-		// only follows the leader's log start, which may make room.
+	if one.partition.handicap() != nil {
+		// It only follows the leader's log start, which may make room on a full disk.
 		one.step = askingStart
 	}
 	if one.step != fetching {

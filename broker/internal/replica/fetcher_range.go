@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,8 +10,6 @@ import (
 
 // This file brings back a follower whose log lies outside its leader's: past
 // the end after an unclean election, or before the start after a long absence.
-
-var errDiskFull = errors.New("its log directory is full")
 
 func (f *Fetcher) listOffsetsRequest() *kmsg.ListOffsetsRequest {
 	request := kmsg.NewPtrListOffsetsRequest()
@@ -49,8 +46,8 @@ func (f *Fetcher) applyOffsets(now time.Time, response *kmsg.ListOffsetsResponse
 		default:
 			err = one.partition.asFollower(one.epoch, func() error { return one.alignWith(kafka.Offset(answer.Offset)) })
 		}
-		if err == nil && one.partition.diskIsFull() {
-			err = errDiskFull
+		if err == nil {
+			err = one.partition.handicap()
 		}
 		if err != nil {
 			f.fail(now, one, err)

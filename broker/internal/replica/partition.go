@@ -2,6 +2,7 @@ package replica
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"klamm/config"
@@ -27,6 +28,9 @@ type Partition struct {
 	// benched is true from the answer that takes an unfit replica offline until
 	// the one that brings it back. Guarded by Manager.control.
 	benched bool
+	// failedToLead is set once it has been elected for a tiered topic on a broker
+	// that has tiering off.
+	failedToLead atomic.Bool
 
 	// changing keeps a change of role apart from a follower's appends and
 	// truncations, which may wait for the disk. It is taken before mu.

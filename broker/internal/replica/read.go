@@ -59,6 +59,9 @@ func (p *Partition) admit(now time.Time, who reader, from position) (admission, 
 	if err := p.checkEpoch(from.leaderEpoch, !who.anyReplica); err != nil {
 		return admission{}, err
 	}
+	if p.tiering.elected != nil {
+		return admission{}, kafka.NotLeaderOrFollower // Its log may yet be replaced by the store's.
+	}
 	var f *follower
 	if who.isFollower() {
 		if f = p.lead.follower(who.replica); f == nil && from.leaderEpoch == kafka.NoLeaderEpoch {

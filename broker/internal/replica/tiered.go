@@ -103,6 +103,8 @@ func (p *Partition) awaitArchive(a assignment) bool {
 	if p.manager.options.Archive == nil {
 		p.manager.options.Logger.Error("Cannot lead a tiered partition while remote.log.storage.system.enable is false",
 			zap.Stringer("partition", p.id))
+		p.failedToLead.Store(true)
+		p.manager.options.Ailing()
 	}
 	defer p.lockBoth()()
 	p.adopt(a)

@@ -1,16 +1,18 @@
 package replica
 
 import (
+	"errors"
 	"slices"
 
 	"klamm/kafka"
 )
 
-// A replica whose log is damaged, or whose disk is full, must leave the ISR and
-// so its leadership. Kafka has one way for a broker to ask for that: it posts
-// the notice of a failed disk, the controller repeats its LeaderAndIsr, and the
-// replicas that answer KAFKA_STORAGE_ERROR are taken offline. A second notice,
-// answered without the error, brings them back as followers.
+// A replica whose log is damaged, whose disk is full, or that cannot lead for
+// want of tiered storage, must leave the ISR and so its leadership. Kafka has
+// one way for a broker to ask for that: it posts the notice of a failed disk,
+// the controller repeats its LeaderAndIsr, and the replicas that answer
+// KAFKA_STORAGE_ERROR are taken offline. A second notice, answered without the
+// error, brings them back as followers.
 
 // SetFull records whether a log directory has stopped taking records.
 func (m *Manager) SetFull(dir string, full bool) {
@@ -21,9 +23,21 @@ func (m *Manager) SetFull(dir string, full bool) {
 	}
 }
 
-func (p *Partition) diskIsFull() bool {
-	_, full := p.manager.fullDirs.Load(p.log.Dir())
-	return full
+var (
+	errDiskFull   = errors.New("its log directory is full")
+	errTieringOff = errors.New("the topic is tiered, and remote.log.storage.system.enable is false on this broker")
+)
+
+// handicap returns why the replica must not fetch, or nil. A fetch could put it
+// back in the ISR, only for it to yield again.
+func (p *Partition) handicap() error {
+	if _, full := p.manager.fullDirs.Load(p.log.Dir()); full {
+		return errDiskFull
+	}
+	if p.failedToLead.Load() && p.Settings().Tiering.Enabled {
+		return errTieringOff
+	}
+	return nil
 }
 
 // mustYield reports whether the replica should give up its place in a
@@ -39,7 +53,7 @@ func (m *Manager) mustYield(p *Partition, isr []kafka.BrokerID) bool {
 
 func (p *Partition) ails() bool {
 	_, damaged := p.log.Damage()
-	return damaged || p.diskIsFull()
+	return damaged || p.handicap() != nil
 }
 
 // bench reports whether the replica has given up the place that a assigns it.

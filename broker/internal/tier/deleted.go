@@ -46,7 +46,7 @@ func (m *Manager) collectDeleted(now time.Time, store *zkstore.Store) error {
 	return nil
 }
 
-// withoutTopics returns, in order, the ids that no topic in ZooKeeper can have.
+// withoutTopics returns, in order, the ids that no topic in ZooKeeper can have, or have had.
 func withoutTopics(store *zkstore.Store, ids []kafka.TopicID) ([]kafka.TopicID, error) {
 	if len(ids) == 0 {
 		return nil, nil
@@ -59,11 +59,18 @@ func withoutTopics(store *zkstore.Store, ids []kafka.TopicID) ([]kafka.TopicID, 
 	if err != nil || len(unreadable) > 0 {
 		return nil, err
 	}
+	owners, err := store.TierOwners(ids)
+	if err != nil {
+		return nil, err
+	}
+	ids = slices.DeleteFunc(ids, func(id kafka.TopicID) bool { return owners[id] == zkstore.TierOwner{} })
 	for _, topic := range topics {
 		if topic.ID.IsZero() { // An old tool has dropped it, and the controller will put it back.
 			return nil, nil
 		}
-		ids = slices.DeleteFunc(ids, func(id kafka.TopicID) bool { return id == topic.ID })
+		// A controller that never saw the dropped id gives the same znode a new one.
+		owner := zkstore.TierOwner{Topic: topic.Name, Created: topic.Created}
+		ids = slices.DeleteFunc(ids, func(id kafka.TopicID) bool { return id == topic.ID || owners[id] == owner })
 	}
 	slices.SortFunc(ids, func(a, b kafka.TopicID) int { return strings.Compare(a.String(), b.String()) })
 	return ids, nil

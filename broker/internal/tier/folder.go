@@ -128,6 +128,23 @@ func (f folder) get(ctx context.Context, o object, position int64, buffer []byte
 	return content, f.blame(o.Name, err)
 }
 
+// beside runs an upload, which succeeds only if the store has a manifest both
+// before and after. One that lacks it is not the store that the other brokers
+// read: it may be the bare directory under a mount.
+func (f folder) beside(ctx context.Context, manifest object, upload func() error) error {
+	if manifest == (object{}) {
+		return upload()
+	}
+	content, err := f.get(ctx, manifest, 0, nil)
+	if err == nil {
+		err = upload()
+	}
+	if err == nil {
+		_, err = f.get(ctx, manifest, 0, content)
+	}
+	return err
+}
+
 func putJSON[Shape any](ctx context.Context, f folder, name string, shape Shape) (object, error) {
 	content, err := json.Marshal(shape)
 	if err != nil {

@@ -155,11 +155,13 @@ func (p *partition) upload() error {
 	var after *catalog
 	sweepAt := p.sweepAt
 	p.sweepAt = time.Time{} // Unless this succeeds, it leaves objects that only a listing finds.
-	p.run(&p.manager.transfers, func(ctx context.Context) (err error) {
-		if added, lastEpoch, err = uploadSegment(ctx, f, name, p.replica.Log(), from.End); err == nil {
-			after, err = before.extend(ctx, f, name, from.Start, added)
-		}
-		return err
+	p.run(&p.manager.transfers, func(ctx context.Context) error {
+		return f.beside(ctx, from.Manifest, func() (err error) {
+			if added, lastEpoch, err = uploadSegment(ctx, f, name, p.replica.Log(), from.End); err == nil {
+				after, err = before.extend(ctx, f, name, from.Start, added)
+			}
+			return err
+		})
 	}, func(time.Time) error {
 		next := p.pointer.TierPointer
 		if next.Folder != from.Folder || next.End != from.End || next.Manifest != from.Manifest {

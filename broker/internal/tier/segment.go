@@ -58,7 +58,7 @@ type state struct {
 
 // uploadSegment copies a log from an offset to the end of that offset's segment.
 // Every batch is checked first, so damage on this disk never replaces the good
-// copies on others.
+// copies on others. The epoch is that of the batch at the last offset, if there is one.
 func uploadSegment(ctx context.Context, f folder, stem string, log *logstore.Log, from kafka.Offset) (segment, kafka.LeaderEpoch, error) {
 	sealed, err := log.Seal(from)
 	if err != nil {
@@ -84,6 +84,11 @@ func uploadSegment(ctx context.Context, f folder, stem string, log *logstore.Log
 	}
 	if err == nil {
 		s.State, err = putJSON(ctx, f, stem+".state", state{sealed.After.Epochs, sealed.After.Producers})
+	}
+	if n := len(x.Blocks); n == 0 || x.Blocks[n-1].End != s.End {
+		// Compaction has removed the last offset. Replicas learn epochs from the
+		// batches that they copy, so they may differ on that one's and yet be in sync.
+		return s, kafka.NoLeaderEpoch, err
 	}
 	return s, sealed.LastEpoch, err
 }

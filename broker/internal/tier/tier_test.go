@@ -2,10 +2,13 @@ package tier
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -17,6 +20,8 @@ import (
 	"klamm/broker/internal/replica"
 	"klamm/broker/internal/tier/objects"
 	"klamm/config"
+	"klamm/internal/record/recordtest"
+	"klamm/internal/vfs"
 	"klamm/kafka"
 	"klamm/logstore"
 	"klamm/zkstore"
@@ -107,6 +112,79 @@ func TestKinship(t *testing.T) {
 	} {
 		require.Equal(t, c.want, kinshipOf(c.log, pointer), name)
 	}
+}
+
+func TestAnUploadNamesNoEpochForAnOffsetThatCompactionRemoved(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "orders-0"), 0o750))
+	for _, base := range []uint64{0, 1, 10} {
+		batch := recordtest.Batch{Records: []recordtest.Record{{Key: "k", Value: "v"}}}.Bytes()
+		binary.BigEndian.PutUint64(batch, base)
+		binary.BigEndian.PutUint32(batch[12:], 5) // The leader epoch.
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "orders-0", fmt.Sprintf("%020d.log", base)), batch, 0o600))
+	}
+	dirs, err := logstore.Lock(vfs.OS{}, []string{dir})
+	require.NoError(t, err)
+	broker, _, err := config.FromMap(nil)
+	require.NoError(t, err)
+	settings, err := broker.Topic(nil)
+	require.NoError(t, err)
+	logs, err := dirs.Open(t.Context(), logstore.Options{
+		Identity: logstore.Identity{ClusterID: "cluster"}, Settings: func(string) *config.Topic { return settings },
+	})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, logs.Close()) }()
+	log, err := logs.Log(kafka.TopicPartition{Topic: "orders"})
+	require.NoError(t, err)
+	log.SetHighWatermark(11)
+
+	f := folder{bucket: &bucket{store: memory{content: map[string][]byte{}}}}
+	f.up.rate = func() int64 { return math.MaxInt64 }
+	for from, want := range []kafka.LeaderEpoch{5, kafka.NoLeaderEpoch} {
+		_, epoch, err := uploadSegment(t.Context(), f, "x", log, kafka.Offset(from))
+		require.NoError(t, err)
+		require.Equal(t, want, epoch)
+	}
+	require.Equal(t, agrees, kinshipOf(history{4, 4, 4, 5}, zkstore.TierPointer{End: 3, LastEpoch: kafka.NoLeaderEpoch, Writer: 5}))
+}
+
+func TestAnUploadCountsOnlyBesideTheLastManifest(t *testing.T) {
+	store := memory{content: map[string][]byte{}}
+	f, uploads := folder{bucket: &bucket{store: store}}, 0
+	upload := func() error { uploads++; return nil }
+	last, err := putJSON(t.Context(), f, "last.manifest", manifest{})
+	require.NoError(t, err)
+	require.NoError(t, f.beside(t.Context(), last, upload))
+	unmount := func() error { clear(store.content); return nil }
+	require.ErrorIs(t, f.beside(t.Context(), last, unmount), objects.ErrMissing)
+	require.ErrorIs(t, f.beside(t.Context(), last, upload), objects.ErrMissing)
+	require.Equal(t, 1, uploads)
+}
+
+func TestATopicThatGotAnotherIDIsNotDeleted(t *testing.T) {
+	store, err := zkstore.NewMemory(time.Now).Connect(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, store.CreateBasePaths())
+	old := kafka.TopicID{1}
+	topic := zkstore.Topic{Name: "orders", ID: old, Partitions: map[kafka.PartitionID]zkstore.Assignment{0: {Replicas: []kafka.BrokerID{1}}}}
+	require.NoError(t, store.CreateTopic(topic, nil))
+	_, err = store.SwapTierPointer(topic.Name, zkstore.TierKey{TopicID: old}, zkstore.StoredTierPointer{}, emptyAt("f", 0))
+	require.ErrorIs(t, err, zkstore.ErrDeposed, "the partition has no state, but the owner is written first")
+	gone := func() []kafka.TopicID {
+		ids, err := withoutTopics(store, []kafka.TopicID{old})
+		require.NoError(t, err)
+		return ids
+	}
+	topic.ID = kafka.TopicID{2}
+	_, err = store.UpdateTopic(topic)
+	require.NoError(t, err)
+	require.Empty(t, gone())
+
+	fence, err := store.Elect(1, time.Now())
+	require.NoError(t, err)
+	require.NoError(t, fence.DeleteTopics([]string{topic.Name}))
+	require.NoError(t, store.CreateTopic(topic, nil))
+	require.Equal(t, []kafka.TopicID{old}, gone(), "a new topic of the same name keeps nothing")
 }
 
 func TestRetentionCountsBothTiers(t *testing.T) {

@@ -34,7 +34,7 @@ func Open(settings *config.Tiering) (Store, error) {
 	case settings.Store == nil:
 		return nil, nil
 	case settings.Store.Scheme == "file":
-		return directory(settings.Store.Path), nil
+		return newDirectory(settings.Store.Path), nil
 	}
 	return openS3(settings.Store, settings.S3)
 }
