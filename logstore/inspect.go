@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"path/filepath"
@@ -70,11 +71,21 @@ func (in *inspector) blemish(path, format string, args ...any) {
 	in.Problems = append(in.Problems, Problem{Path: path, Message: fmt.Sprintf(format, args...), Harmless: true})
 }
 
+// unreadable is no fault if the file shrank or went during the read. A running
+// broker does that: Kafka trims the indexes of each segment that it rolls.
+func (in *inspector) unreadable(path string, err error) {
+	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+		in.blemish(path, "changed while it was read")
+	} else {
+		in.fault(path, "cannot be read: %v", err)
+	}
+}
+
 // read returns a file's content, and reports any error but its absence.
 func (in *inspector) read(path string) ([]byte, bool) {
 	content, err := vfs.ReadFile(in.fs, path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		in.fault(path, "cannot be read: %v", err)
+		in.unreadable(path, err)
 	}
 	return content, err == nil
 }
@@ -85,7 +96,7 @@ func (in *inspector) directory(path string) {
 		in.blemish(path, "does not exist; the broker will create it")
 		return
 	} else if err != nil {
-		in.fault(path, "cannot be read: %v", err)
+		in.unreadable(path, err)
 		return
 	}
 	in.meta(filepath.Join(path, logfile.Meta))
@@ -146,7 +157,7 @@ func (in *inspector) log(folder string, trusted kafka.Offset) {
 	in.Logs++
 	entries, err := in.fs.List(folder)
 	if err != nil {
-		in.fault(folder, "cannot be read: %v", err)
+		in.unreadable(folder, err)
 		return
 	}
 	var end kafka.Offset
@@ -201,7 +212,7 @@ func (in *inspector) segment(path string, base, previousEnd, trusted kafka.Offse
 		file, err = in.fs.Open(path, vfs.ReadOnly)
 	}
 	if err != nil {
-		in.fault(path, "cannot be read: %v", err)
+		in.unreadable(path, err)
 		return base
 	}
 	defer func() { _ = file.Close() }()
@@ -224,7 +235,7 @@ func (in *inspector) segment(path string, base, previousEnd, trusted kafka.Offse
 	case bad:
 		in.fault(path, "is damaged from offset %d: %v", end, err)
 	case err != nil:
-		in.fault(path, "cannot be read: %v", err)
+		in.unreadable(path, err)
 	case in.stopped() == nil:
 		indexes.report(in, trusted)
 	}
