@@ -85,7 +85,7 @@ func (r recording) askAll(label string, first, last int16, request kmsg.Request)
 func (r recording) try(label string, request kmsg.Request) {
 	r.send(request.GetVersion(), request)
 	patience := proc.Patience
-	if r.side.broker.Kind == harness.Java && neverAnswered.MatchString(fullLabel(label, request.Key(), request.GetVersion())) {
+	if r.side.broker.Kind == harness.Java && neverAnswered.MatchString(fullLabel(label, request.Key(), request.GetVersion())+standing(r.client())) {
 		patience = 100 * time.Millisecond
 	}
 	frame, err := r.frameWithin(patience)
@@ -107,7 +107,19 @@ func (r recording) try(label string, request kmsg.Request) {
 
 // another returns a second connection to the same broker.
 func (r recording) another() recording {
-	client, _, _ := strings.Cut(r.LocalAddr().String(), ":")
-	r.conn = dialFrom(r.t, client, r.side.broker.Addr)
+	r.conn = dialFrom(r.t, r.client(), r.side.broker.Addr)
 	return r
+}
+
+func (r recording) client() string {
+	address, _, _ := strings.Cut(r.LocalAddr().String(), ":")
+	return address
+}
+
+// standing follows the label of a request from a client that may do nothing.
+func standing(client string) string {
+	if client == localhost {
+		return ""
+	}
+	return " denied"
 }

@@ -67,10 +67,7 @@ func (c *comparison) run(t *testing.T, script func(recording)) []answer {
 	c.requests += len(want)
 	for i := range want {
 		for _, difference := range differences(want[i], got[i]) {
-			if c.client != localhost {
-				difference = "denied " + difference
-			}
-			line := want[i].label + " " + difference
+			line := want[i].label + standing(c.client) + " " + difference
 			if row := knownDifference(line); row != "" {
 				c.seen[row] = true
 			} else {
