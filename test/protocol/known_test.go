@@ -41,7 +41,7 @@ var knownDifferences = []known{
 	row("CreateTopics with an empty list of replicas, or a negative broker id",
 		`^CreateTopics v7 \(assigned-to-(nobody|a-negative-id)\) .*ErrorCode: 7 / 39`),
 	row("A request on which Kafka's own code fails", `ErrorCode: -1 / `, neverAnswered.String()+`.* reply: silent / error`,
-		`^Fetch v1[2-4] \(ReplicaState.* hung up / error 0`, `^\w+ACLs .*=0\) reply: hung up / error`),
+		`^Fetch v1[2-4] \(ReplicaState.* hung up / error 0`, `^\w+ACLs .*=0\)( denied)? reply: hung up / error`),
 	row("A request names the same thing twice", `=doubled\) .*'\]\S*: (null / .*|.* / null)$`, `^AlterClientQuotas .*Entity=doubled`,
 		`^Produce .*=doubled\) .*BaseOffset`),
 	row("A request names a topic with no partitions", `(Partitions|PartitionStates|Markers.Topics)=empty\) .*: null / \{`, `^OffsetFetch .*Topics=doubled\) .*: null / \{`),
