@@ -43,7 +43,8 @@ func StartLoad(t T, c *Cluster, topic string) *Load {
 	t.Helper()
 	l := &Load{cluster: c, topic: topic, partitions: len(c.AwaitInSync(t, topic))}
 	client := c.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1),
-		kgo.ProduceRequestTimeout(2*time.Second), kgo.RequestTimeoutOverhead(time.Second))
+		kgo.ProduceRequestTimeout(2*time.Second), kgo.RequestTimeoutOverhead(time.Second),
+		kgo.AlwaysRetryEOF()) // A broker that stops just as it is dialled is otherwise taken for one that wants TLS.
 	var (
 		mu       sync.Mutex
 		outcomes []outcome

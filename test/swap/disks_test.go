@@ -47,6 +47,9 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 	b := loneBroker{Cluster: c, Broker: c.Add(t)}
 	b.disks = []string{b.Dir, t.TempDir()}
 	b.Broker.Settings["log.dirs"] = strings.Join(b.disks, ",")
+	if java == harness.OldJava {
+		b.Broker.Settings[cleanerRate] = slow // It takes no new rate while it runs.
+	}
 	b.Broker.Start(t, java)
 	jobs := []struct {
 		topic string
@@ -78,7 +81,10 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 	requireNoNewJavaErrors(t, c, `OutOfOrderSequenceException.*: 7 `)
 }
 
-const moveRate, cleanerRate, fast = "replica.alter.log.dirs.io.max.bytes.per.second", "log.cleaner.io.max.bytes.per.second", "1000000000"
+const (
+	moveRate, cleanerRate = "replica.alter.log.dirs.io.max.bytes.per.second", "log.cleaner.io.max.bytes.per.second"
+	slow, fast            = "200000", "1000000000"
+)
 
 func (b loneBroker) setRate(t *testing.T, name, rate string) {
 	t.Helper()
@@ -212,7 +218,7 @@ func (b loneBroker) compact(t *testing.T, topic string) func() {
 	const count = 3000
 	b.CreateTopic(t, topic, map[string]string{"segment.bytes": "1000000", "min.cleanable.dirty.ratio": "0.01", "retention.ms": "-1"}, []int32{0})
 	b.write(t, topic, count)
-	b.setRate(t, cleanerRate, "200000")
+	b.setRate(t, cleanerRate, slow)
 	setOnTopic(t, b.Cluster, topic, "cleanup.policy", "compact")
 	b.await(t, topic+"-0/*.log.cleaned", 1)
 	return func() {

@@ -163,7 +163,8 @@ type rewriter struct {
 const keys, keysPerStep = 100, 20
 
 func newRewriter(t *testing.T, c *harness.Cluster) *rewriter {
-	return &rewriter{cluster: c, client: c.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1))}
+	client := c.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1), kgo.AlwaysRetryEOF())
+	return &rewriter{cluster: c, client: client}
 }
 
 func (r *rewriter) step(ctx context.Context) error {
