@@ -50,7 +50,6 @@ var knownDifferences = []known{
 	row("DeleteTopics with neither a name nor an id", `^DeleteTopics v6 \(Topics.Topic=null\) .*ErrorCode: 29 / 100`),
 	row("ElectLeaders for all partitions, of which one has never had a leader", `^ElectLeaders .*Topics=null\) Topics\[assigned-to-a-stranger\]: null / `),
 	row("AlterPartition with an ISR that lacks the leader or repeats a broker", `^AlterPartition v\d \(\w*\.?New(Epoch)?ISR.*ErrorCode: \d+ / 42`),
-	row("ListOffsets with replica id -2", `^ListOffsets .*ReplicaID=-2\) .*UnknownTags: \{map\[\]\} / \{map\[19276:`),
 	row("A SCRAM credential with an empty salt", `^AlterUserSCRAMCredentials .*Salt=""\) .*ErrorCode: 0 / 93`),
 	row("A quota of 0 or less", `^AlterClientQuotas .*Ops.Value=(0|-1)\) .*ErrorCode: 0 / 42`),
 	row("Metadata for a topic id before v12, or for neither a name nor an id", `^Metadata v1[01] \((by id, too early|Topics.TopicID=|Topics.Topic=null)`),

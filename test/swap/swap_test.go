@@ -82,6 +82,11 @@ var anyRoll = []string{
 
 // requireNoNewJavaErrors also lets pass those that the test has provoked.
 func requireNoNewJavaErrors(t *testing.T, c *harness.Cluster, provoked ...string) {
+	if c.Brokers[0].Kind == harness.OldJava {
+		// A killed Klamm may not have written the index of an active segment. Either
+		// release rebuilds it after a crash anyway, but 2.8 remarks on it.
+		provoked = append(provoked, `Could not find offset index file`)
+	}
 	expected := regexp.MustCompile(strings.Join(slices.Concat(anyRoll, provoked), "|"))
 	logged := regexp.MustCompile(`(?m)^\d{4}-\d\d-\d\d \S+,\d{3} (?:ERROR|FATAL) (.*\n(?:[a-z]+\..*)?)`) // With its exception.
 	for _, b := range c.Brokers {
