@@ -47,14 +47,15 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 	b := loneBroker{Cluster: c, Broker: c.Add(t)}
 	b.disks = []string{b.Dir, t.TempDir()}
 	b.Broker.Settings["log.dirs"] = strings.Join(b.disks, ",")
-	if java == harness.OldJava {
-		b.Broker.Settings[cleanerRate] = slow // It takes no new rate while it runs.
-	}
 	b.Broker.Start(t, java)
 	jobs := []struct {
 		topic string
 		begin halfDone
 	}{{"transaction", b.transact}, {"producer", b.produce}, {"deletion", b.remove}, {"move", b.move}, {"compaction", b.compact}}
+	compacts := java != harness.OldJava // Its cleaner is done before its throttle first looks.
+	if !compacts {
+		jobs = jobs[:len(jobs)-1]
+	}
 
 	for round, stop := range []stopping{byKill, byKill, cleanly, cleanly} {
 		next := []harness.Kind{harness.Klamm, java}[round%2]
@@ -66,7 +67,7 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 		stop(t, b.Broker)
 		require.NotEmpty(t, b.find("*.*-future"))
 		require.NotEmpty(t, b.find("*.*-delete"))
-		if round < 2 { // A clean stop tidies up after the cleaner.
+		if compacts && round < 2 { // A clean stop tidies up after the cleaner.
 			require.NotEmpty(t, b.find("compaction*/*.cleaned"))
 		}
 		require.Empty(t, objections(t, b.Broker))
@@ -81,10 +82,7 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 	requireNoNewJavaErrors(t, c, `OutOfOrderSequenceException.*: 7 `)
 }
 
-const (
-	moveRate, cleanerRate = "replica.alter.log.dirs.io.max.bytes.per.second", "log.cleaner.io.max.bytes.per.second"
-	slow, fast            = "200000", "1000000000"
-)
+const moveRate, cleanerRate, fast = "replica.alter.log.dirs.io.max.bytes.per.second", "log.cleaner.io.max.bytes.per.second", "1000000000"
 
 func (b loneBroker) setRate(t *testing.T, name, rate string) {
 	t.Helper()
@@ -218,7 +216,7 @@ func (b loneBroker) compact(t *testing.T, topic string) func() {
 	const count = 3000
 	b.CreateTopic(t, topic, map[string]string{"segment.bytes": "1000000", "min.cleanable.dirty.ratio": "0.01", "retention.ms": "-1"}, []int32{0})
 	b.write(t, topic, count)
-	b.setRate(t, cleanerRate, slow)
+	b.setRate(t, cleanerRate, "200000")
 	setOnTopic(t, b.Cluster, topic, "cleanup.policy", "compact")
 	b.await(t, topic+"-0/*.log.cleaned", 1)
 	return func() {
