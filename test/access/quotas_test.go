@@ -129,10 +129,10 @@ func (m mixed) throttling(t *testing.T) {
 			_, err := c.Read(make([]byte, 1))
 			require.ErrorContains(t, err, "timeout", "%s reads on", b.Kind)
 		}
-		consumer := limited("consumer_byte_rate", 1000)
+		consumer := limited("consumer_byte_rate", 1)
 		consumer.untilThrottled(12, fetch(topic, [16]byte{}, -1))
 		if b.Kind == harness.Klamm { // Kafka answers, without records.
-			again := dial(t, b.Addr, fmt.Sprint("consumer_byte_rate", b.ID, other.sent-1))
+			again := dial(t, b.Addr, consumer.clientID)
 			require.NoError(t, again.send(12, fetch(topic, [16]byte{}, -1)))
 			require.NoError(t, again.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
 			_, err := again.Read(make([]byte, 1))

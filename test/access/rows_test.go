@@ -116,6 +116,7 @@ var table = []row{
 	{key: kmsg.DescribeProducers, needs: "Topic:Read", fields: partitionList},
 	{key: kmsg.DescribeTransactions, needs: "TransactionalId:Describe", fields: `"TransactionalIDs":["transfers"]`},
 	{key: kmsg.ListTransactions, needs: "TransactionalId:Describe", lists: theTransaction},
+	{key: kmsg.UpdateFeatures, needs: "Cluster:Alter", fields: `"FeatureUpdates":[{"Feature":"absent","MaxVersionLevel":1,"UpgradeType":1}]`},
 	{key: kmsg.AllocateProducerIDs, needs: "Cluster:ClusterAction", fields: `"BrokerID":7`},
 }
 

@@ -131,7 +131,7 @@ func basic(user, password string) http.Header {
 func (s secured) token(t *testing.T, user string, life time.Duration) string {
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: s.authority.Key}, nil)
 	require.NoError(t, err)
-	token, err := jwt.Signed(signer).Claims(jwt.Claims{Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(life))}).Serialize()
+	token, err := jwt.Signed(signer).Claims(jwt.Claims{IssuedAt: jwt.NewNumericDate(time.Now()), Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(life))}).Serialize()
 	require.NoError(t, err)
 	return token
 }

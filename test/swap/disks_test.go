@@ -52,9 +52,10 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 		topic string
 		begin halfDone
 	}{{"transaction", b.transact}, {"producer", b.produce}, {"deletion", b.remove}, {"move", b.move}, {"compaction", b.compact}}
-	compacts := java != harness.OldJava // Its cleaner is done before its throttle first looks.
-	if !compacts {
-		jobs = jobs[:len(jobs)-1]
+	// Kafka 2.8 cannot start a move over, and its cleaner is done before its throttle first looks.
+	copies := java != harness.OldJava
+	if !copies {
+		jobs = jobs[:len(jobs)-2]
 	}
 
 	for round, stop := range []stopping{byKill, byKill, cleanly, cleanly} {
@@ -65,9 +66,9 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 			finishes = append(finishes, job.begin(t, fmt.Sprint(job.topic, round)))
 		}
 		stop(t, b.Broker)
-		require.NotEmpty(t, b.find("*.*-future"))
+		require.Equal(t, copies, len(b.find("*.*-future")) > 0)
 		require.NotEmpty(t, b.find("*.*-delete"))
-		if compacts && round < 2 { // A clean stop tidies up after the cleaner.
+		if copies && round < 2 { // A clean stop tidies up after the cleaner.
 			require.NotEmpty(t, b.find("compaction*/*.cleaned"))
 		}
 		require.Empty(t, objections(t, b.Broker))
