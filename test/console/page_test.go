@@ -49,7 +49,8 @@ func TestFullConsoleOutlastsWhatHangs(t *testing.T) {
 }
 
 func TestFullConsolePage(t *testing.T) {
-	c := harness.StartCluster(t, nil, harness.Klamm, harness.Klamm, harness.Klamm)
+	// The default port would pass to any broker that starts once the page's own is dead.
+	c := harness.StartCluster(t, map[string]string{"klamm.http.listener": "127.0.0.1:0"}, harness.Klamm, harness.Klamm, harness.Klamm)
 	b := openBrowser(t, c.Brokers[0].URL(t))
 	t.Run("empty", func(t *testing.T) {
 		b.visit(t, "", "Healthy: 3 brokers", "No topics to show")

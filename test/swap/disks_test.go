@@ -215,7 +215,9 @@ func (b loneBroker) move(t *testing.T, topic string) func() {
 // compact comes last, so that the broker stops while the cleaner is writing.
 func (b loneBroker) compact(t *testing.T, topic string) func() {
 	const count = 3000
-	b.CreateTopic(t, topic, map[string]string{"segment.bytes": "1000000", "min.cleanable.dirty.ratio": "0.01", "retention.ms": "-1"}, []int32{0})
+	// Java's throttle looks only every 300 ms, so the writing must take longer than that.
+	segmentBytes := map[harness.Kind]string{harness.Klamm: "1000000", harness.Java: "32000"}[b.Kind]
+	b.CreateTopic(t, topic, map[string]string{"segment.bytes": segmentBytes, "min.cleanable.dirty.ratio": "0.01", "retention.ms": "-1"}, []int32{0})
 	b.write(t, topic, count)
 	b.setRate(t, cleanerRate, "200000")
 	setOnTopic(t, b.Cluster, topic, "cleanup.policy", "compact")
