@@ -103,6 +103,10 @@ func (t topic) awaitServed(b *testing.B, count int32, inSync int) {
 			led[p.Leader] = append(led[p.Leader], p.Partition)
 		}
 		for leader, partitions := range led {
+			// Kafka answers for a new partition before its own metadata lets it take writes.
+			if own, ok := ask(t.Brokers[leader], request).(*kmsg.MetadataResponse); !ok || len(own.Topics[0].Partitions) != int(count) {
+				return false
+			}
 			ends, ok := ask(t.Brokers[leader], endOffsetsRequest(t.name, partitions)).(*kmsg.ListOffsetsResponse)
 			if !ok || slices.ContainsFunc(ends.Topics[0].Partitions, func(p kmsg.ListOffsetsResponseTopicPartition) bool { return p.ErrorCode != 0 }) {
 				return false

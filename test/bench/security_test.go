@@ -74,8 +74,12 @@ func BenchmarkACLs(b *testing.B) {
 	for _, result := range response.Results {
 		require.Zero(b, result.ErrorCode)
 	}
-	measure(b, costTable, []*side{with, without},
-		row{"single", "10,000 ACLs, to one 100 B record a request", writing(loneRecord()), []figure{rate.aimingAt(0.95), perCPU}})
+	// The machine drifts by more than the goal allows, so the rounds are many and short.
+	for range 6 * *rounds {
+		for _, s := range []*side{with, without} {
+			note(costTable, "10,000 ACLs, to one 100 B record a request", s.name, writing(loneRecord())(b, s, *roundTime/4), rate.aimingAt(0.95), perCPU)
+		}
+	}
 }
 
 const (
