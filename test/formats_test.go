@@ -153,7 +153,7 @@ func compareSettings(t *testing.T, java, klamm *harness.Cluster, kind kmsg.Confi
 		switch name {
 		case "listeners", "log.dirs", "zookeeper.connect": // Each cluster has its own.
 		case "listener.security.protocol.map": // Kafka's default comes in the order of a hash table.
-		case "socket.send.buffer.bytes", "socket.receive.buffer.bytes": // Klamm's defaults leave them to the system.
+		case "socket.receive.buffer.bytes": // Klamm's default leaves it to the system.
 		default:
 			// Klamm changes fewer of a broker's settings live than Kafka does.
 			entry.ReadOnly = entry.ReadOnly || kind == kmsg.ConfigResourceTypeBroker && got[name].ReadOnly

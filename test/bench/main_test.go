@@ -74,7 +74,7 @@ func newSide(b *testing.B, zooKeeper *zktest.Server, kind harness.Kind, brokers 
 		"offsets.topic.replication.factor": replicas, "offsets.topic.num.partitions": "8",
 		"transaction.state.log.replication.factor": replicas, "transaction.state.log.num.partitions": "8",
 		"transaction.state.log.min.isr": "1",
-		// Klamm's defaults, which help Kafka too.
+		// As the bare loop has them. The first is Klamm's default, and helps Kafka too.
 		"socket.receive.buffer.bytes": "-1", "socket.send.buffer.bytes": "-1",
 	}
 	maps.Copy(s.Settings, settings)
