@@ -65,10 +65,14 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 		for _, job := range jobs {
 			finishes = append(finishes, job.begin(t, fmt.Sprint(job.topic, round)))
 		}
+		leavesCleaned := copies && round < 2 // A clean stop tidies up after the cleaner.
+		if leavesCleaned {
+			b.pauseWith(t, "compaction*/*.log.cleaned")
+		}
 		stop(t, b.Broker)
 		require.Equal(t, copies, len(b.find("*.*-future")) > 0)
 		require.NotEmpty(t, b.find("*.*-delete"))
-		if copies && round < 2 { // A clean stop tidies up after the cleaner.
+		if leavesCleaned {
 			require.NotEmpty(t, b.find("compaction*/*.cleaned"))
 		}
 		require.Empty(t, objections(t, b.Broker))
@@ -108,6 +112,18 @@ func (b loneBroker) await(t *testing.T, pattern string, count int) {
 			return fmt.Errorf("there are %q", found)
 		}
 		return nil
+	})
+}
+
+// pauseWith freezes the broker at a moment when it has a file that comes and goes.
+func (b loneBroker) pauseWith(t *testing.T, pattern string) {
+	t.Helper()
+	harness.Eventually(t, pattern, func() error {
+		if b.Pause(t); len(b.find(pattern)) > 0 {
+			return nil
+		}
+		b.Resume(t)
+		return os.ErrNotExist
 	})
 }
 
