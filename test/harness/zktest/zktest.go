@@ -29,13 +29,14 @@ const debianClasspath = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-sim
 // Classpath holds ZooKeeper's server and its shell.
 func Classpath() string { return cmp.Or(os.Getenv("ZOOKEEPER_CLASSPATH"), debianClasspath) }
 
-// Server is a standalone ZooKeeper. It grants sessions from 400 ms to 2 minutes,
-// and expires them within 200 ms of their time. It has Kill, Pause and Resume.
+// Server is a ZooKeeper process. A standalone one grants sessions from 400 ms to
+// 2 minutes, and expires them within 200 ms of their time. It has Kill, Pause and Resume.
 type Server struct {
 	*proc.Server
 	Addr    string // host:port
 	config  string
 	jvm     []string
+	member  bool
 	chroots atomic.Int32
 }
 
@@ -47,15 +48,38 @@ func Start(t proc.T) *Server {
 
 func start(t proc.T, jvm []string, settings map[string]string) *Server {
 	t.Helper()
+	settings["tickTime"] = "200"
+	s := configure(t, proc.FreeAddress(t), jvm, settings)
+	s.Restart(t)
+	return s
+}
+
+// NewMember returns one server of an ensemble, not yet launched. Each of the
+// hosts must be the caller's own, since the ports are ZooKeeper's usual ones.
+func NewMember(t proc.T, hosts []string, index int) *Server {
+	t.Helper()
+	settings := map[string]string{"tickTime": "1000", "initLimit": "10", "syncLimit": "3"}
+	for i, host := range hosts {
+		settings[fmt.Sprint("server.", i+1)] = host + ":2888:3888"
+	}
+	// An election's back-off would otherwise grow to a minute.
+	s := configure(t, hosts[index]+":2181", []string{"-Dzookeeper.fastleader.maxNotificationInterval=2000"}, settings)
+	s.member = true
+	require.NoError(t, os.MkdirAll(settings["dataDir"], 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(settings["dataDir"], "myid"), fmt.Append(nil, index+1), 0o600))
+	return s
+}
+
+func configure(t proc.T, address string, jvm []string, settings map[string]string) *Server {
+	t.Helper()
 	dir := t.TempDir()
-	s := &Server{Addr: proc.FreeAddress(t), config: filepath.Join(dir, "zoo.cfg"), jvm: jvm}
+	s := &Server{Addr: address, config: filepath.Join(dir, "zoo.cfg"), jvm: jvm}
 	s.Server = proc.NewServer(t, "ZooKeeper")
 	host, port, _ := strings.Cut(s.Addr, ":")
 	maps.Copy(settings, map[string]string{
 		"dataDir":            filepath.Join(dir, "data"),
 		"clientPortAddress":  host,
 		"clientPort":         port,
-		"tickTime":           "200",
 		"maxSessionTimeout":  "120000",
 		"maxClientCnxns":     "0",
 		"admin.enableServer": "false",
@@ -63,7 +87,6 @@ func start(t proc.T, jvm []string, settings map[string]string) *Server {
 		"preAllocSize":       "1024",
 	})
 	require.NoError(t, os.WriteFile(s.config, properties.Format(settings), 0o600))
-	s.Restart(t)
 	return s
 }
 
@@ -71,11 +94,21 @@ func start(t proc.T, jvm []string, settings map[string]string) *Server {
 func (s *Server) Restart(t proc.T) {
 	t.Helper()
 	s.Kill()
+	s.Launch(t)
+	s.Await(t, "ZooKeeper to serve", func() error { return Serving(s.Addr) })
+}
+
+// Launch starts the process, and does not wait for it to serve.
+func (s *Server) Launch(t proc.T) {
+	t.Helper()
+	main := "org.apache.zookeeper.server.ZooKeeperServerMain"
+	if s.member {
+		main = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
+	}
 	s.Start(t, exec.Command("java", slices.Concat(proc.QuickJVM, s.jvm, []string{
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true",
-		"-cp", Classpath(), "org.apache.zookeeper.server.ZooKeeperServerMain", s.config,
+		"-cp", Classpath(), main, s.config,
 	})...))
-	s.Await(t, "ZooKeeper to serve", func() error { return Serving(s.Addr) })
 }
 
 // Chroot returns "host:port/path" with a path that no other call has returned.
@@ -85,20 +118,28 @@ func (s *Server) Chroot() string { return fmt.Sprintf("%s/kafka%d", s.Addr, s.ch
 // Serving returns nil if the ZooKeeper at address is ready for sessions. An open
 // port is not enough: a starting server can accept a client and never answer it.
 func Serving(address string) error {
+	_, err := Mode(address)
+	return err
+}
+
+// Mode is "standalone", "leader" or "follower" for a ZooKeeper that serves.
+func Mode(address string) (string, error) {
 	conn, err := net.DialTimeout("tcp", address, time.Second)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer func() { _ = conn.Close() }()
 	if err := conn.SetDeadline(time.Now().Add(time.Second)); err != nil {
-		return err
+		return "", err
 	}
 	if _, err := io.WriteString(conn, "srvr"); err != nil {
-		return err
+		return "", err
 	}
 	reply, err := io.ReadAll(conn)
-	if err == nil && !strings.Contains(string(reply), "Mode: ") {
-		return fmt.Errorf("srvr answered %q", reply)
+	_, rest, found := strings.Cut(string(reply), "Mode: ")
+	if err == nil && !found {
+		return "", fmt.Errorf("srvr answered %q", reply)
 	}
-	return err
+	mode, _, _ := strings.Cut(rest, "\n")
+	return mode, err
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -49,6 +50,9 @@ func Eventually(t T, what string, check func() error) {
 // Server is a program that can be run again and again, one run at a time. The
 // output of all its runs goes to one file.
 type Server struct {
+	// Wrapper goes in front of each command. It must exec it, as `ip netns exec` does.
+	Wrapper []string
+
 	name     string
 	logPath  string
 	runStart int // Where the latest run's output begins in the file.
@@ -77,6 +81,10 @@ func (s *Server) Start(t T, cmd *exec.Cmd) {
 	require.NoError(t, err)
 	defer func() { _ = log.Close() }()
 	s.runStart = len(s.AllOutput())
+	if len(s.Wrapper) > 0 {
+		cmd.Args = slices.Concat(s.Wrapper, cmd.Args)
+		cmd.Path, cmd.Err = exec.LookPath(cmd.Args[0])
+	}
 	cmd.Stdout, cmd.Stderr = log, log
 	DieWithParent(cmd)
 	require.NoError(t, cmd.Start(), "starting %s", s.name)

@@ -1,0 +1,226 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"klamm/test/harness"
+	"klamm/test/harness/zktest"
+	"klamm/test/internal/proc"
+)
+
+const sessionTimeout = 6 * time.Second
+
+// These are the settings that docs/guarantees.md asks for, with shorter waits.
+var settings = map[string]string{
+	"min.insync.replicas":                     "2",
+	"zookeeper.session.timeout.ms":            fmt.Sprint(sessionTimeout.Milliseconds()),
+	"zookeeper.connection.timeout.ms":         "120000", // A broker may start in the middle of an outage.
+	"replica.lag.time.max.ms":                 "4000",
+	"replica.socket.timeout.ms":               "10000",
+	"controller.socket.timeout.ms":            "10000",
+	"request.timeout.ms":                      "10000",
+	"leader.imbalance.check.interval.seconds": "10",
+	"log.segment.bytes":                       "131072",
+	"auto.create.topics.enable":               "false",
+	"transaction.state.log.num.partitions":    "4",
+
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "2000",
+}
+
+var allTopics = append([]string{"__consumer_offsets", "__transaction_state"}, loadTopics...)
+
+type cluster struct {
+	*harness.Cluster
+	t          scope
+	net        network
+	kinds      [brokerCount]harness.Kind
+	zooKeepers []*zktest.Server
+	admin      *kadm.Client
+	down       [hostCount]bool // By a fault, or not yet started.
+}
+
+func startCluster(t scope, net network, kinds [brokerCount]harness.Kind) *cluster {
+	c := &cluster{t: t, net: net, kinds: kinds}
+	var members, connect []string
+	for _, h := range zooKeeperHosts {
+		members = append(members, net.address(h))
+	}
+	for i, h := range zooKeeperHosts {
+		c.zooKeepers = append(c.zooKeepers, zktest.NewMember(t.of(h), members, i))
+		connect = append(connect, c.zooKeepers[i].Addr)
+	}
+	c.Cluster = harness.NewCluster(c.zooKeepers[0], settings)
+	c.Connect = strings.Join(connect, ",") + "/kafka"
+	for _, h := range brokerHosts {
+		b := c.Add(t.of(h))
+		b.Addr = net.address(h) + ":9092"
+		b.Settings["listeners"] = "PLAINTEXT://" + b.Addr
+	}
+	for _, h := range slices.Concat(zooKeeperHosts, brokerHosts) {
+		c.server(h).Wrapper = net.enter(h)
+		c.launch(h)
+	}
+	c.AwaitBrokers(t)
+	c.admin = c.Admin(t)
+	for _, topic := range loadTopics {
+		c.CreateTopic(t, topic, nil, []int32{0, 1, 2}, []int32{1, 2, 3}, []int32{2, 3, 0}, []int32{3, 0, 1})
+	}
+	return c
+}
+
+func (c *cluster) server(h host) *proc.Server {
+	if h < firstZooKeeper {
+		return c.Brokers[h-firstBroker].Server
+	}
+	return c.zooKeepers[h-firstZooKeeper].Server
+}
+
+func (c *cluster) launch(h host) {
+	if c.down[h] = false; h < firstZooKeeper {
+		c.Brokers[h-firstBroker].Launch(c.t, c.kinds[h-firstBroker])
+	} else {
+		c.zooKeepers[h-firstZooKeeper].Launch(c.t)
+	}
+}
+
+// revive starts a server again that has ended by itself, as a Java broker does
+// when it finds its old session. Klamm must never do so.
+func (c *cluster) revive(h host) {
+	if c.down[h] || c.server(h).Running() {
+		return
+	}
+	if h < firstZooKeeper && c.kinds[h-firstBroker] == harness.Klamm {
+		c.t.Errorf("VIOLATION: %v exited by itself", h)
+	} else {
+		log.Printf("  %v exited by itself", h)
+	}
+	c.launch(h)
+}
+
+func (c *cluster) roles() (now roles) {
+	now.controller = firstBroker + host(c.Controller(c.t).ID)
+	harness.Eventually(c.t, "ZooKeeper to have a leader", func() error {
+		for i, member := range c.zooKeepers {
+			if mode, _ := zktest.Mode(member.Addr); mode == "leader" {
+				now.zooKeeperLeader = firstZooKeeper + host(i)
+				return nil
+			}
+		}
+		return errors.New("it has none")
+	})
+	return now
+}
+
+// play returns when the last fault of the round is over.
+func (c *cluster) play(round []fault, h *history) {
+	var moments []time.Duration
+	for _, f := range round {
+		moments = append(moments, f.begin, f.end)
+	}
+	slices.Sort(moments)
+	start := time.Now()
+	for _, now := range slices.Compact(moments) {
+		time.Sleep(time.Until(start.Add(now)))
+		var sum fault
+		for _, f := range round {
+			if f.begin == now {
+				log.Printf("  %s, for %v", f.name, f.end-f.begin)
+				h.add(event{Op: opNote, Note: fmt.Sprintf("%s, for %v", f.name, f.end-f.begin)})
+				sum.wiped = append(sum.wiped, f.wiped...)
+			}
+			if f.begin <= now && now < f.end {
+				sum.killed, sum.stopped = append(sum.killed, f.killed...), append(sum.stopped, f.stopped...)
+				sum.paused, sum.cuts = append(sum.paused, f.paused...), append(sum.cuts, f.cuts...)
+			}
+		}
+		c.net.setCuts(c.t, sum.cuts)
+		for _, server := range slices.Concat(zooKeeperHosts, brokerHosts) {
+			c.impose(server, sum)
+		}
+	}
+}
+
+// impose brings a server to the state that the fault has it in.
+func (c *cluster) impose(h host, f fault) {
+	c.revive(h)
+	server := c.server(h)
+	switch {
+	case slices.Contains(f.killed, h):
+		server.Kill()
+		c.down[h] = true
+	case slices.Contains(f.stopped, h):
+		if !c.down[h] {
+			_ = syscall.Kill(server.PID(), syscall.SIGTERM) // It may just have exited.
+		}
+		c.down[h] = true
+	case c.down[h]:
+		server.Kill()
+		c.launch(h)
+	}
+	if slices.Contains(f.wiped, h) {
+		require.NoError(c.t, os.RemoveAll(c.Brokers[h-firstBroker].Dir))
+	}
+	if !c.down[h] && server.Running() && slices.Contains(f.paused, h) != server.Paused() {
+		if server.Paused() {
+			server.Resume(c.t)
+		} else {
+			server.Pause(c.t)
+		}
+	}
+}
+
+// awaitWhole waits until every server is up, and every replica in sync.
+func (c *cluster) awaitWhole() {
+	harness.Eventually(c.t, "the cluster to heal", func() error {
+		time.Sleep(500 * time.Millisecond) // Asking without a break would be most of the load.
+		var trouble []error
+		for _, h := range slices.Concat(zooKeeperHosts, brokerHosts) {
+			c.revive(h)
+		}
+		for _, member := range c.zooKeepers {
+			trouble = append(trouble, zktest.Serving(member.Addr))
+		}
+		for _, b := range c.Brokers {
+			if err := errors.Join(trouble...); err != nil {
+				return err
+			}
+			trouble = append(trouble, wholeAt(b))
+		}
+		return errors.Join(trouble...)
+	})
+}
+
+func wholeAt(b *harness.Broker) error {
+	metadata, err := b.Metadata(allTopics...)
+	if err != nil {
+		return fmt.Errorf("broker %d: %w", b.ID, err)
+	}
+	if len(metadata.Brokers) < brokerCount {
+		return fmt.Errorf("broker %d knows only %d brokers", b.ID, len(metadata.Brokers))
+	}
+	for _, topic := range metadata.Topics {
+		for _, p := range topic.Partitions {
+			if p.Leader < 0 || len(p.ISR) < len(p.Replicas) {
+				return fmt.Errorf("at broker %d, %s-%d has leader %d and ISR %v", b.ID, *topic.Topic, p.Partition, p.Leader, p.ISR)
+			}
+		}
+	}
+	return nil
+}
+
+// compareReplicas can take the internal topics too, as they never grow enough to be compacted.
+func (c *cluster) compareReplicas() {
+	for _, topic := range allTopics {
+		c.AwaitIdenticalReplicas(c.t, topic)
+	}
+}
