@@ -115,7 +115,11 @@ func (c *checker) walk(b Batch, into *Builder) error {
 	}
 	bounded := !c.topic.LogAppendTime &&
 		(c.topic.TimestampBeforeMax != config.Forever || c.topic.TimestampAfterMax != config.Forever)
-	for i := kafka.Offset(0); r.Next(); i++ {
+	i := kafka.Offset(0)
+	if into == nil && !bounded {
+		i, c.maxTimestamp = r.skipUsual(c.topic.Compact)
+	}
+	for ; r.Next(); i++ {
 		if r.Key == nil && c.topic.Compact {
 			r.err = invalid("record %d has no key, which a compacted topic needs", i)
 		} else if bounded {
