@@ -40,6 +40,7 @@ func TestTieringToADirectory(t *testing.T) {
 	t.Run("a restore brings all back", s.restore)
 	t.Run("the only replica loses its disk", s.lostDisk)
 	t.Run("an unclean leader takes over the tiered records", s.uncleanElection)
+	t.Run("a stale pointer loses nothing, and can be repaired", s.stalePointer)
 	t.Run("what cannot work is refused", s.refusals)
 }
 

@@ -65,14 +65,16 @@ func (p *partition) nextPointer(now time.Time, kin kinship) (next zkstore.TierPo
 	switch dropped := !tiering.Enabled && (tiering.DeleteOnDisable || next.Restored); {
 	case !p.pointer.Exists():
 		return p.startOver(localStart)
+	case tiering.Enabled && next.Manifest == (object{}) && localStart > next.Start:
+		// Records have left the disk that this pointer never had. It may come from a
+		// backup, and their only copy then lies in its folder.
+		return p.giveUp(localStart)
 	case kin != agrees && next.Empty(), dropped:
 		next = emptyAt(next.Folder, localStart)
 	case next.Empty():
 		next = emptyAt(next.Folder, max(next.Start, localStart))
 	case kin != agrees || localStart > next.End && p.catalogued():
-		p.logger().Error("The log does not go on from its tiered part, which is given up. Its objects stay until the topic is deleted",
-			zap.String("folder", p.folder().path), zap.Int64("tieredEnd", int64(next.End)), zap.Int64("localStart", int64(localStart)))
-		return p.startOver(localStart)
+		return p.giveUp(localStart)
 	default:
 		next.Restored = p.restored(now)
 	}
@@ -92,6 +94,12 @@ func (p *partition) restored(now time.Time) bool {
 	}
 	settings := p.manager.options.Config()
 	return now.Sub(p.restoredSince) > settings.Tiering.Interval+2*settings.ReplicaFetchWaitMax
+}
+
+func (p *partition) giveUp(localStart kafka.Offset) (zkstore.TierPointer, error) {
+	p.logger().Warn("The log does not go on from its tiered part, which is given up. Any objects stay until the topic is deleted",
+		zap.String("folder", p.folder().path), zap.Int64("tieredEnd", int64(p.pointer.End)), zap.Int64("localStart", int64(localStart)))
+	return p.startOver(localStart)
 }
 
 // startOver returns a pointer to a new folder, so that no sweep ever sees the
