@@ -22,7 +22,11 @@ import (
 // nothing: it moves bytes from a socket to a file, and back with sendfile. It is
 // this program again, in a process of its own so that it has its own CPU time.
 
-const bareDirVariable = "KLAMM_BARE_LOOP_DIR"
+const (
+	bareDirVariable = "KLAMM_BARE_LOOP_DIR"
+	// brokersSendBuffer is the default of socket.send.buffer.bytes.
+	brokersSendBuffer = 102400
+)
 
 // bareOrder opens a connection to the bare loop.
 type bareOrder struct {
@@ -59,6 +63,9 @@ func serveBare(address, dir string) error {
 func serveBareOrder(address, dir string, socket net.Conn) error {
 	var order bareOrder
 	if err := binary.Read(socket, binary.BigEndian, &order); err != nil {
+		return err
+	}
+	if err := socket.(*net.TCPConn).SetWriteBuffer(brokersSendBuffer); err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(dir, "") // It goes with the directory.

@@ -40,13 +40,13 @@ func BenchmarkRF3(b *testing.B) {
 }
 
 func measureWrites(b *testing.B, rf string, sides []*side, goals flowGoals) {
-	batched, bulk := rf+"100 B records in 16 KB batches", rf+"1 KB records in 512 KB batches"
+	bulk := rf + "1 KB records in 512 KB batches"
 	measure(b, flowTable, sides,
 		row{"single", rf + "one 100 B record a request", writing(loneRecord()), []figure{perCPU.aimingAt(goals.single), rate.aimingAt(1.5)}},
-		row{"batched", batched, writing(batchOf16KB()), []figure{perCPU.aimingAt(goals.batched), rate.aimingAt(1.5), resident.aimingAt(10)}},
+		row{"batched", rf + "100 B records in 16 KB batches", writing(batchOf16KB()), []figure{perCPU.aimingAt(goals.batched), rate.aimingAt(1.5), resident.aimingAt(10)}},
 		row{"bulk", bulk, writing(batchOf512KB()), []figure{mbPerCPU.aimingAt(goals.bulk), megabytes.aimingAt(1.5)}})
 	measureLimit(b, "bulk", bulk, sides, writing(batchOf512KB()), bareWriting(batchOf512KB()))
-	measureLatency(b, rf, sides, batched)
+	measureLatency(b, rf, sides)
 	measureJavaClients(b, rf, sides)
 }
 

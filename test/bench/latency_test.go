@@ -3,6 +3,7 @@ package bench_test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"testing"
 	"time"
 
@@ -20,21 +21,29 @@ import (
 // loneInterval leaves either broker idle between two writes.
 const loneInterval = 2 * time.Millisecond
 
-func measureLatency(b *testing.B, rf string, sides []*side, batchedTitle string) {
+func measureLatency(b *testing.B, rf string, sides []*side) {
+	flooded := row{"flooded", rf + "16 KB batches, with consumers reading along", flood, []figure{perCPU, rate}}
+	measure(b, flowTable, sides, flooded)
 	// The last side is Kafka, unless only Klamm is measured.
-	halfTopRate := func(b *testing.B) float64 {
+	topRate := func(b *testing.B) float64 {
 		slowest := sides[len(sides)-1]
-		if measured := findLine(flowTable, batchedTitle, rate.name); measured != nil {
+		if measured := findLine(flowTable, flooded.title, rate.name); measured != nil {
 			top, _ := measured.summary(slowest.name)
-			return top / 2
+			return top
 		}
-		return rate.of(writing(batchOf16KB())(b, slowest, *roundTime)) / 2
+		return rate.of(flood(b, slowest, 0))
 	}
 	measure(b, latencyTable, sides,
 		row{"lone", rf + "a lone write", loneWrites, []figure{median.aimingAt(1.8), tail.aimingAt(1.8)}},
 		row{"end-to-end", rf + "end to end at half of Kafka's top rate", func(b *testing.B, s *side, length time.Duration) sample {
-			return endToEnd(b, s, length, halfTopRate(b))
+			interval := time.Duration(float64(batchOf16KB().Header().Count) / (topRate(b) / 2) * float64(time.Second))
+			return endToEnd(b, s, schedule{interval: interval, each: int64(length / interval / partitions)})
 		}, []figure{median, tail.aimingAt(2)}})
+}
+
+// flood has every batch due at once, and so finds the top rate.
+func flood(b *testing.B, s *side, _ time.Duration) sample {
+	return endToEnd(b, s, schedule{each: int64(3000 / len(s.Brokers))})
 }
 
 // sleepUntil asks the kernel, since Go's timers are only good to a millisecond.
@@ -57,10 +66,13 @@ func (t topic) writeAlone(b *testing.B, length time.Duration) sample {
 	request := produceRequest(t.name, 0, loneRecord())
 	c, frame := mustDial(b, t.leader(0)), encode(request)
 	defer c.mustClose(b)
-	write := func() {
+	c.block(b)
+	write := func() (answered time.Time) {
 		response, err := c.exchange(request, frame)
+		answered = time.Now()
 		require.NoError(b, err)
 		require.Zero(b, response.(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode)
+		return answered
 	}
 	write()
 	return t.timed(b, func() (s sample) {
@@ -70,11 +82,18 @@ func (t topic) writeAlone(b *testing.B, length time.Duration) sample {
 			for time.Now().Before(due) {
 				continue
 			}
-			write()
-			s.latencies = append(s.latencies, time.Since(due))
+			s.latencies = append(s.latencies, write().Sub(due))
 		}
 		return s
 	})
+}
+
+// block has reads wait in the kernel. Go's poller would add a second thread's
+// waking to every answer.
+func (c *conn) block(b *testing.B) {
+	socket, err := c.Conn.(*net.TCPConn).SyscallConn()
+	require.NoError(b, err)
+	require.NoError(b, socket.Control(func(fd uintptr) { require.NoError(b, unix.SetNonblock(int(fd), false)) }))
 }
 
 // schedule says when each batch is due. They go to the partitions in turn.
@@ -89,17 +108,15 @@ func (s schedule) due(partition int32, nth int64) time.Time {
 }
 
 // endToEnd times 16 KB batches until a consumer has them.
-func endToEnd(b *testing.B, s *side, length time.Duration, recordsPerSecond float64) sample {
+func endToEnd(b *testing.B, s *side, plan schedule) sample {
 	t, batch := s.newTopic(b, partitions, nil), batchOf16KB()
 	defer t.remove(b)
 	perBatch := int64(batch.Header().Count)
 	before := t.write(b, batch, never, 4*partitions*int64(len(batch)+100)).count / partitions
-	plan := schedule{interval: time.Duration(float64(perBatch) / recordsPerSecond * float64(time.Second))}
-	plan.each = int64(length / plan.interval / partitions)
 	primePages(b, plan.each*partitions*int64(len(batch)*len(s.Brokers)))
 
 	return s.timed(b, func() sample {
-		plan.start = time.Now().Add(50 * time.Millisecond)
+		plan.start = time.Now().Add(10 * time.Millisecond) // Time to connect.
 		var producer errgroup.Group
 		producer.Go(func() error { return t.writeOnSchedule(plan, batch) })
 		result := inParallel(b, partitions, func(partition int32) (s sample, err error) {
