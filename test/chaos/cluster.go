@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -31,13 +33,19 @@ var settings = map[string]string{
 	"request.timeout.ms":                      "10000",
 	"leader.imbalance.check.interval.seconds": "10",
 	"log.segment.bytes":                       "131072",
+	"offsets.topic.segment.bytes":             "65536",
+	"transaction.state.log.segment.bytes":     "65536",
+	"log.cleaner.backoff.ms":                  "2000",
 	"auto.create.topics.enable":               "false",
 	"transaction.state.log.num.partitions":    "4",
 
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms": "2000",
 }
 
-var allTopics = append([]string{"__consumer_offsets", "__transaction_state"}, loadTopics...)
+var (
+	compactedTopics = []string{"__consumer_offsets", "__transaction_state"}
+	allTopics       = slices.Concat(compactedTopics, loadTopics)
+)
 
 type cluster struct {
 	*harness.Cluster
@@ -128,6 +136,8 @@ func (c *cluster) play(round []fault, h *history) {
 		moments = append(moments, f.begin, f.end)
 	}
 	slices.Sort(moments)
+	var moves sync.WaitGroup
+	defer moves.Wait()
 	start := time.Now()
 	for _, now := range slices.Compact(moments) {
 		time.Sleep(time.Until(start.Add(now)))
@@ -137,6 +147,9 @@ func (c *cluster) play(round []fault, h *history) {
 				log.Printf("  %s, for %v", f.name, f.end-f.begin)
 				h.add(event{Op: opNote, Note: fmt.Sprintf("%s, for %v", f.name, f.end-f.begin)})
 				sum.wiped = append(sum.wiped, f.wiped...)
+				if f.move != nil {
+					moves.Go(func() { c.reassign(*f.move, f.end-f.begin, h) })
+				}
 			}
 			if f.begin <= now && now < f.end {
 				sum.killed, sum.stopped = append(sum.killed, f.killed...), append(sum.stopped, f.stopped...)
@@ -147,6 +160,24 @@ func (c *cluster) play(round []fault, h *history) {
 		for _, server := range slices.Concat(zooKeeperHosts, brokerHosts) {
 			c.impose(server, sum)
 		}
+	}
+}
+
+// reassign may well find no controller, and the round is then one fault short.
+func (c *cluster) reassign(m move, within time.Duration, h *history) {
+	var replicas []int32
+	for _, broker := range m.to {
+		replicas = append(replicas, int32(broker-firstBroker))
+	}
+	var request kadm.AlterPartitionAssignmentsReq
+	for _, topic := range allTopics {
+		request.Assign(topic, m.partition, replicas)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	answers, err := c.admin.AlterPartitionAssignments(ctx, request)
+	if err = errors.Join(err, answers.Error()); err != nil {
+		h.add(event{Op: opNote, Client: "admin", Note: err.Error()})
 	}
 }
 
@@ -210,17 +241,11 @@ func wholeAt(b *harness.Broker) error {
 	}
 	for _, topic := range metadata.Topics {
 		for _, p := range topic.Partitions {
-			if p.Leader < 0 || len(p.ISR) < len(p.Replicas) {
-				return fmt.Errorf("at broker %d, %s-%d has leader %d and ISR %v", b.ID, *topic.Topic, p.Partition, p.Leader, p.ISR)
+			if p.Leader < 0 || len(p.ISR) != replicaCount || len(p.Replicas) != replicaCount {
+				return fmt.Errorf("at broker %d, %s-%d has leader %d, replicas %v and ISR %v",
+					b.ID, *topic.Topic, p.Partition, p.Leader, p.Replicas, p.ISR)
 			}
 		}
 	}
 	return nil
-}
-
-// compareReplicas can take the internal topics too, as they never grow enough to be compacted.
-func (c *cluster) compareReplicas() {
-	for _, topic := range allTopics {
-		c.AwaitIdenticalReplicas(c.t, topic)
-	}
 }

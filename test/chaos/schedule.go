@@ -15,6 +15,13 @@ type fault struct {
 	killed, wiped, paused []host
 	stopped               []host // Asked to shut down, and killed if they have not by the end.
 	cuts                  []cut
+	move                  *move // Asked for at the beginning.
+}
+
+// move reassigns one partition of every topic.
+type move struct {
+	partition int32
+	to        []host
 }
 
 // roles are the hosts that it hurts most to hit, as of the start of a round.
@@ -74,7 +81,7 @@ func (s *schedule) draw() fault {
 	choices := []fault{
 		kill(broker), kill(brokers), kill(zooKeeper), kill(quorum),
 		pause(broker), pause(brokers), pause(zooKeeper), pause(quorum),
-		wipe(broker), wipe(broker), stop(broker),
+		wipe(broker), wipe(broker), stop(broker), s.reassign(),
 		s.sever(broker, brokerHosts), s.sever(broker, brokers), s.sever(broker, zooKeeperHosts),
 		s.sever(broker, slices.Concat(brokerHosts, zooKeeperHosts)), s.sever(broker, allHosts),
 		s.sever(brokers, []host{clientHost}), s.sever(brokers, zooKeeper),
@@ -99,6 +106,11 @@ func stop(hosts []host) fault  { return fault{name: fmt.Sprint("stop ", hosts), 
 
 func wipe(hosts []host) fault {
 	return fault{name: fmt.Sprint("wipe ", hosts), killed: hosts, wiped: hosts}
+}
+
+func (s *schedule) reassign() fault {
+	m := &move{s.Int32N(partitionCount), s.some(brokerHosts, s.controller, replicaCount)}
+	return fault{name: fmt.Sprintf("move partition %d to %v", m.partition, m.to), move: m}
 }
 
 // sever cuts some hosts from others: both ways, or the packets or the calls of one way.

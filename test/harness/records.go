@@ -40,7 +40,7 @@ func (c *Cluster) AwaitIdenticalReplicas(t T, topic string) {
 		Eventually(t, "identical replicas of "+name, func() error {
 			var first []byte
 			for i, id := range p.Replicas {
-				log, err := c.Brokers[id].logBytes(name)
+				log, err := c.Brokers[id].LogBytes(name)
 				if err != nil {
 					return err
 				}
@@ -55,7 +55,8 @@ func (c *Cluster) AwaitIdenticalReplicas(t T, topic string) {
 	}
 }
 
-func (b *Broker) logBytes(partition string) (log []byte, err error) {
+// LogBytes returns the segments of a partition, such as "orders-0", end to end.
+func (b *Broker) LogBytes(partition string) (log []byte, err error) {
 	for dir := range strings.SplitSeq(b.Settings["log.dirs"], ",") {
 		segments, _ := filepath.Glob(filepath.Join(dir, partition, "*.log")) // Sorted, and so by offset.
 		for _, segment := range segments {
