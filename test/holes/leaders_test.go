@@ -55,6 +55,8 @@ func hungDisk(r *rig) string {
 	z := r.Znodes(r.t)
 	handedOver := soon(func() bool { return r.stateIn(z).Leader == 0 })
 	if handedOver {
+		_, metrics := r.Brokers[1].Get(r.t, "/metrics")
+		require.Contains(r.t, metrics, `klamm_metrics_stale{part="storage"} 1`)
 		require.True(r.t, r.Brokers[1].Running())
 		r.write(kgo.AllISRAcks(), records(1, "key", "meanwhile")...)
 	}

@@ -25,7 +25,7 @@ import (
 	"klamm/kafka"
 )
 
-// A scrape can wait for a hung disk, so their number and time are bounded.
+// A scrape visits every partition, so their number and time are bounded.
 const (
 	maxScrapes    = 4
 	scrapeTimeout = 30 * time.Second
@@ -52,8 +52,9 @@ func Handler(sources Sources, logger *zap.Logger) func(w http.ResponseWriter, r 
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		// These run side by side.
 		collector(sources.requests), collector(sources.security), collector(sources.access), collector(sources.cluster), collector(sources.zooKeeper),
-		collector(sources.cleaner), collector(sources.groups), collector(sources.transactions),
-		collector((&storage{Sources: sources}).collect), collector(sources.Lag.collect), collector(sources.tiering),
+		collector(sources.cleaner), collector(sources.Lag.collect),
+		behindDisk("storage", (&storage{Sources: sources}).collect), behindDisk("tiering", sources.tiering),
+		behindDisk("groups", sources.groups), behindDisk("transactions", sources.transactions),
 	)
 	scrapes := make(chan struct{}, maxScrapes)
 	return func(w http.ResponseWriter, r *http.Request, may Rights) {

@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"sync"
-
 	"klamm/broker/internal/replica"
 	"klamm/logstore"
 )
@@ -41,16 +39,13 @@ var (
 // storage reports on replicas, topics and disks.
 type storage struct {
 	Sources
-	mu      sync.Mutex // Keeps scrapes in order, since each builds on the last.
-	traffic trafficByTopic
+	traffic trafficByTopic // Each collection builds on the last, and behindDisk runs one at a time.
 }
 
 func (st *storage) collect(s scrape) {
 	dirs := st.Logs.Describe()
 	disks(s, dirs)
 
-	st.mu.Lock()
-	defer st.mu.Unlock()
 	stats := st.Replicas.Stats()
 	replication(s, stats)
 	st.traffic.update(stats.Partitions)
