@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -103,7 +104,10 @@ func parseLive(name, text string) (value, error) {
 func (b *Broker) CheckThisBroker(proposed map[string]string) error {
 	l := b.layers
 	l.thisBroker = layer{}
-	return checkLive(l, l.thisBroker, l.storedForBroker, proposed, b.parseOwn)
+	return checkLive(l, l.thisBroker, l.storedForBroker, proposed, func(name, text string) (value, error) {
+		v, err := b.parseOwn(name, text)
+		return v, cmp.Or(err, b.checkPrefix(name))
+	})
 }
 
 // CheckClusterDefault is CheckThisBroker for the live defaults of all brokers.

@@ -170,6 +170,11 @@ func (l *loader) finish(assignments []assignment) (*Broker, []Warning, error) {
 	if len(l.problems) > 0 {
 		return nil, l.warnings, listed(l.problems)
 	}
+	for _, a := range assignments {
+		if err := b.checkPrefix(a.name); err != nil {
+			l.warn(a, "has no effect: "+err.Error())
+		}
+	}
 	return b, l.warnings, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -81,8 +82,11 @@ func typeAndRange(s setting) string {
 	if s.valid.text == "" {
 		return name
 	}
-	return name + ": " + s.valid.text
+	return name + ": " + advice.Split(s.valid.text, 2)[0]
 }
+
+// advice starts the part of a rule's text that is for someone who has broken it.
+var advice = regexp.MustCompile(`[;:] `)
 
 func shownDefault(s setting) string {
 	switch s.initial {

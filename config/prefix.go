@@ -1,7 +1,9 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"klamm/kafka"
@@ -32,6 +34,17 @@ func (t table) find(name string) *setting {
 
 func prefixOf(listener kafka.ListenerName) string {
 	return listenerPrefix + strings.ToLower(string(listener)) + "."
+}
+
+// checkPrefix fails if name has the prefix of a listener that b lacks. A slip
+// there would leave the listener that was meant without its certificate or limit.
+func (b *Broker) checkPrefix(name string) error {
+	rest, prefixed := strings.CutPrefix(name, listenerPrefix)
+	if !prefixed || slices.ContainsFunc(b.Listeners, func(e kafka.Endpoint) bool { return strings.HasPrefix(name, prefixOf(e.Listener)) }) {
+		return nil
+	}
+	listener, _, _ := strings.Cut(rest, ".")
+	return fmt.Errorf("listeners has none called %s", quote(strings.ToUpper(listener)))
 }
 
 // forListener returns a listener's own value of a setting, or else the broker's.

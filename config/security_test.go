@@ -28,6 +28,19 @@ func TestTheNarrowestPrefixWins(t *testing.T) {
 	}
 }
 
+func TestAPrefixMustNameAListener(t *testing.T) {
+	const right, wrong = "listener.name.plaintext.max.connections", "listener.name.plain.max.connections"
+	b, warnings, err := load(t, "zookeeper.connect=z\n"+right+"=1\n"+wrong+"=1\n")
+	require.NoError(t, err)
+	require.Equal(t, []string{"server.properties, line 3: " + wrong + `: has no effect: listeners has none called "PLAIN"`}, warnings)
+
+	require.NoError(t, b.CheckThisBroker(pairs(right+"=2")))
+	stray := pairs(wrong + "=2")
+	require.ErrorContains(t, b.CheckThisBroker(stray), `listeners has none called "PLAIN"`)
+	require.NoError(t, b.CheckClusterDefault(stray), "another broker may have that listener")
+	require.NoError(t, b.WithOwn(stray).CheckThisBroker(pairs(wrong+"=2", right+"=2")), "what is stored blocks no other change")
+}
+
 func TestWarningsKeepSecrets(t *testing.T) {
 	_, warnings, err := load(t, `zookeeper.connect=z
 ssl.keystore.password=hunter2 # mine

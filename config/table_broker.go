@@ -59,7 +59,7 @@ var networkSettings = section{title: "Network", settings: []setting{
 	{name: "max.incremental.fetch.session.cache.slots", kind: Int, initial: "1000", valid: atLeast(0),
 		help: "The most fetch sessions that the broker keeps."},
 	{name: "request.timeout.ms", kind: Int, initial: "30000", valid: atLeast(1),
-		help: "How long the broker waits for another to verify a transaction or to write its markers."},
+		help: "How long the broker waits for another, as to verify a transaction; for ZooKeeper, in a request about SCRAM users or tokens; and for a search in tiered storage."},
 }}
 
 var controllerSettings = section{title: "Topics and leadership", settings: []setting{
