@@ -20,7 +20,7 @@ const longestCleanerRetry = 10 * time.Minute
 // cleaner compacts one log at a time, the dirtiest first. It holds no lock between
 // its steps, and gives a pass up if the log was truncated, moved or deleted.
 type cleaner struct {
-	wake     signal
+	wake     chan struct{}
 	counters cleanerCounters
 
 	// Only clean touches the rest.

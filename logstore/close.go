@@ -4,7 +4,6 @@ import (
 	"errors"
 	"path/filepath"
 	"runtime"
-	"sync/atomic"
 
 	"klamm/internal/logfile"
 	"klamm/internal/vfs"
@@ -36,15 +35,10 @@ func (s *Store) Close() error {
 			// After a want of space, each log has another try below.
 			_ = dir.failed(dir.flushTogether(logs))
 		}
-		var unfinished atomic.Bool
-		s.forEach(dir.allLogs(), parallelSyncs, func(l *Log) {
-			if !l.shutDown() {
-				unfinished.Store(true)
-			}
-		})
+		unfinished := s.forEach(dir.allLogs(), parallelSyncs, (*Log).shutDown)
 		dir.indexDoomed()
 		err := dir.save(allCheckpoints...)
-		if err == nil && !unfinished.Load() {
+		if err == nil && unfinished == nil {
 			err = vfs.ReplaceDurably(dir.disk, filepath.Join(dir.path, logfile.CleanShutdown), []byte(cleanShutdownMarker))
 			if err == nil && dir.doubt == nil {
 				_ = dir.writeCustody() // Without it, a start after a reboot has its doubts.
@@ -83,39 +77,29 @@ func (d *directory) flushTogether(logs []*Log) error {
 		defer l.work.Unlock()
 		plans[l] = new(syncPlan)
 	}
-	var failure atomic.Pointer[error]
-	inEach := func(parallelism int, do func(*Log, *syncPlan) error) func() error {
-		return func() error {
-			d.store.forEach(logs, parallelism, func(l *Log) {
-				if err := do(l, plans[l]); err != nil {
-					failure.CompareAndSwap(nil, &err)
-				}
-			})
-			if err := failure.Load(); err != nil {
-				return *err
-			}
-			return nil
-		}
-	}
-	syncAll := func() error { return d.disk.SyncAll(d.path) }
-	var err error
-	for _, stage := range []func() error{
-		inEach(runtime.GOMAXPROCS(0), (*Log).stageFlush),
-		func() error { return d.save(startOffsets) }, // The new epochs reach back no further.
-		syncAll,
-		inEach(parallelSyncs, (*Log).commitFlush),
-		syncAll,
-	} {
-		if err = stage(); err != nil {
-			break
-		}
-	}
+	err := d.carryOut(logs, plans)
 	for _, l := range logs {
 		if plans[l].flushes {
 			_ = l.finishSync(*plans[l], err)
 		}
 	}
 	return err
+}
+
+func (d *directory) carryOut(logs []*Log, plans map[*Log]*syncPlan) error {
+	if err := d.store.forEach(logs, runtime.GOMAXPROCS(0), func(l *Log) error { return l.stageFlush(plans[l]) }); err != nil {
+		return err
+	}
+	if err := d.save(startOffsets); err != nil { // The new epochs reach back no further.
+		return err
+	}
+	if err := d.disk.SyncAll(d.path); err != nil {
+		return err
+	}
+	if err := d.store.forEach(logs, parallelSyncs, func(l *Log) error { return l.commitFlush(plans[l]) }); err != nil {
+		return err
+	}
+	return d.disk.SyncAll(d.path)
 }
 
 // stageFlush writes all that a flush would, without syncing or replacing anything.
@@ -141,8 +125,10 @@ func (l *Log) commitFlush(plan *syncPlan) error {
 	return l.folder.Rename(path+vfs.Temporary, path)
 }
 
-// shutDown closes the log, and reports whether all of it is flushed and sound.
-func (l *Log) shutDown() bool {
+var errNeedsRecovery = errors.New("the log must be recovered at the next start")
+
+// shutDown closes the log, and fails unless all of it is flushed and sound.
+func (l *Log) shutDown() error {
 	l.work.Lock()
 	defer l.work.Unlock()
 	// Only the folder of an unfinished move stays, so that it starts again.
@@ -155,7 +141,10 @@ func (l *Log) shutDown() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.close()
-	return err == nil && l.recoveryPoint == l.end && !l.blocked()
+	if err == nil && (l.recoveryPoint != l.end || l.blocked()) {
+		return errNeedsRecovery
+	}
+	return err
 }
 
 // release closes all files and gives up the locks, without writing.

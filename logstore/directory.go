@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/internal/vfs"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore/internal/disk"
 )
@@ -148,7 +149,7 @@ func (d *directory) setFull(full bool) {
 	} else {
 		d.store.logger.Info("A log directory has space again", zap.String("dir", d.path))
 	}
-	d.chores.wake.signal()
+	wakeup.Signal(d.chores.wake)
 	d.store.announce(func(options *Options) {
 		if options.OnFull != nil {
 			options.OnFull(d.path, d.partitions(), full)

@@ -37,10 +37,9 @@ type step func(now time.Time) (next time.Time)
 func (s *Store) Maintain(now time.Time) (next time.Time) {
 	next = now.Add(idleWait)
 	for _, dir := range s.dirs {
-		next = earlier(next, dir.maintain(now))
+		next = wakeup.Earliest(next, dir.maintain(now))
 	}
-	next = earlier(next, earlier(s.clean(now), s.moveLogs(now)))
-	return earlier(next, s.tell(now))
+	return wakeup.Earliest(next, s.clean(now), s.moveLogs(now), s.tell(now))
 }
 
 // Run does the background work until ctx ends. Each directory has a goroutine of
@@ -56,7 +55,7 @@ func (s *Store) Run(ctx context.Context) {
 	loops.Wait()
 }
 
-func (s *Store) loop(ctx context.Context, wake signal, work step) {
+func (s *Store) loop(ctx context.Context, wake <-chan struct{}, work step) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -70,22 +69,6 @@ func (s *Store) loop(ctx context.Context, wake signal, work step) {
 	}
 }
 
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// signal wakes a loop. Signals that it has not yet seen merge into one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) signal() {
-	wakeup.Signal(s)
-}
-
 // periodic is a chore that comes round. It counts from its first look.
 type periodic struct{ last time.Time }
 
@@ -95,13 +78,13 @@ func (p *periodic) due(now time.Time, interval time.Duration, next *time.Time) b
 	if due || p.last.IsZero() {
 		p.last = now
 	}
-	*next = earlier(*next, p.last.Add(min(interval, idleWait+now.Sub(p.last))))
+	*next = wakeup.Earliest(*next, p.last.Add(min(interval, idleWait+now.Sub(p.last))))
 	return due
 }
 
 // news holds callbacks until no lock is held.
 type news struct {
-	wake  signal
+	wake  chan struct{}
 	sweep periodic
 
 	mu      sync.Mutex
@@ -112,7 +95,7 @@ func (s *Store) announce(call func(*Options)) {
 	s.news.mu.Lock()
 	defer s.news.mu.Unlock()
 	s.news.pending = append(s.news.pending, call)
-	s.news.wake.signal()
+	wakeup.Signal(s.news.wake)
 }
 
 // tell makes the callbacks, and closes idle files.
@@ -133,7 +116,7 @@ func (s *Store) tell(now time.Time) time.Time {
 
 // chores is a directory's background work.
 type chores struct {
-	wake signal
+	wake chan struct{}
 
 	// Only maintain touches these.
 	retention, expiry, stale, space periodic
@@ -154,7 +137,7 @@ type scheduled[T any] struct {
 func takeDue[T any](queue *[]scheduled[T], now time.Time, next *time.Time) (due []T) {
 	*queue = slices.DeleteFunc(*queue, func(item scheduled[T]) bool {
 		if item.at.After(now) {
-			*next = earlier(*next, item.at)
+			*next = wakeup.Earliest(*next, item.at)
 			return false
 		}
 		due = append(due, item.subject)
@@ -167,7 +150,7 @@ func (c *chores) add(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
-	c.wake.signal()
+	wakeup.Signal(c.wake)
 }
 
 func (d *directory) requestFlush(l *Log) {

@@ -10,12 +10,13 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/internal/logfile"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
 // mover copies logs between directories, one at a time.
 type mover struct {
-	wake     signal
+	wake     chan struct{}
 	throttle throttle
 
 	mu        sync.Mutex // No other lock is taken under it.
@@ -108,7 +109,7 @@ func (l *Log) setMove(m *move) {
 		return
 	}
 	mover.queue = append(mover.queue, l)
-	mover.wake.signal()
+	wakeup.Signal(mover.wake)
 }
 
 // cancelMove drops the copy, if there is one. It needs work.

@@ -35,7 +35,7 @@ func (d *Dirs) Open(ctx context.Context, options Options) (*Store, error) {
 	for _, locked := range d.dirs {
 		dir := &directory{
 			store: s, path: locked.path, disk: disk.New(d.fs, s.pool),
-			logs: map[kafka.TopicPartition]*Log{}, chores: chores{wake: newSignal()},
+			logs: map[kafka.TopicPartition]*Log{}, chores: chores{wake: make(chan struct{}, 1)},
 		}
 		s.dirs = append(s.dirs, dir)
 		err := locked.failure
@@ -56,8 +56,8 @@ func newStore(options Options) *Store {
 	s := &Store{
 		options: options, logger: cmp.Or(options.Logger, zap.NewNop()), now: options.Now,
 		pool: disk.NewPool(cmp.Or(options.MaxOpenFiles, vfs.OpenFileLimit()/2)),
-		logs: map[kafka.TopicPartition]*Log{}, news: news{wake: newSignal()},
-		cleaner: cleaner{wake: newSignal()}, mover: mover{wake: newSignal()},
+		logs: map[kafka.TopicPartition]*Log{}, news: news{wake: make(chan struct{}, 1)},
+		cleaner: cleaner{wake: make(chan struct{}, 1)}, mover: mover{wake: make(chan struct{}, 1)},
 	}
 	if s.now == nil {
 		s.now = time.Now
@@ -155,16 +155,16 @@ func (d *directory) newLog(tp kafka.TopicPartition, path string) *Log {
 func (s *Store) recoverAll(ctx context.Context, logs []*Log) {
 	began := s.now()
 	var replayed, reports atomic.Int64
-	s.forEach(logs, 2*runtime.GOMAXPROCS(0)*len(s.dirs), func(l *Log) {
-		if ctx.Err() != nil || l.dir.err() != nil {
-			return
+	// An error shows in ctx, or in the state of the log's directory.
+	_ = s.forEach(logs, 2*runtime.GOMAXPROCS(0)*len(s.dirs), func(l *Log) error {
+		if err := cmp.Or(ctx.Err(), l.dir.err()); err != nil {
+			return err
 		}
 		n, err := l.dir.recoverLog(ctx, l, l.dir.marksOf(l.partition))
-		if err != nil {
-			if ctx.Err() == nil {
-				_ = l.dir.takeOffline(fmt.Errorf("loading %v: %w", l.partition, err))
-			}
-			return
+		if err != nil && ctx.Err() == nil {
+			return l.dir.takeOffline(fmt.Errorf("loading %v: %w", l.partition, err))
+		} else if err != nil {
+			return err
 		}
 		l.dir.add(l)
 		replayed.Add(n)
@@ -175,6 +175,7 @@ func (s *Store) recoverAll(ctx context.Context, logs []*Log) {
 				_ = dir.failed(dir.save(recoveryPoints))
 			}
 		}
+		return nil
 	})
 	s.logger.Info("Loaded the logs", zap.Int("logs", len(logs)),
 		zap.Int64("bytesRecovered", replayed.Load()), zap.Duration("took", s.now().Sub(began)))
@@ -209,21 +210,19 @@ func (d *directory) finishLoading() error {
 	return d.disk.SyncDir(d.path)
 }
 
-// forEach calls do for each log, so many at a time unless Options says otherwise.
-func (s *Store) forEach(logs []*Log, parallelism int, do func(*Log)) {
+// forEach calls do for every log, so many at a time unless Options says otherwise,
+// and returns the first error.
+func (s *Store) forEach(logs []*Log, parallelism int, do func(*Log) error) (err error) {
 	if parallelism = cmp.Or(s.options.Parallelism, parallelism); parallelism == 1 {
 		for _, l := range logs {
-			do(l)
+			err = cmp.Or(err, do(l))
 		}
-		return
+		return err
 	}
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for _, l := range logs {
-		group.Go(func() error {
-			do(l)
-			return nil
-		})
+		group.Go(func() error { return do(l) })
 	}
-	_ = group.Wait()
+	return group.Wait()
 }

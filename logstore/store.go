@@ -32,6 +32,7 @@ import (
 
 	"klamm/internal/logfile"
 	"klamm/internal/vfs"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore/internal/disk"
 	"klamm/logstore/internal/segment"
@@ -263,8 +264,8 @@ func (s *Store) Reconfigure(topic string) {
 func (s *Store) Retune(tuning Tuning) {
 	s.currentTuning.Store(tuning.withDefaults())
 	for _, dir := range s.dirs {
-		dir.chores.wake.signal()
+		wakeup.Signal(dir.chores.wake)
 	}
-	s.cleaner.wake.signal()
-	s.mover.wake.signal()
+	wakeup.Signal(s.cleaner.wake)
+	wakeup.Signal(s.mover.wake)
 }
