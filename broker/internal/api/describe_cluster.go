@@ -38,7 +38,7 @@ func describeCluster(c call, request *kmsg.DescribeClusterRequest, response *kms
 	for _, broker := range cluster.Brokers {
 		if endpoint, listens := broker.Endpoint(c.client.Listener); listens {
 			response.Brokers = append(response.Brokers, kmsg.DescribeClusterResponseBroker{
-				NodeID: int32(broker.ID), Host: endpoint.Host, Port: endpoint.Port, Rack: optional(broker.Rack),
+				NodeID: int32(broker.ID), Host: endpoint.Host, Port: endpoint.Port, Rack: wire.Nullable(broker.Rack),
 			})
 		}
 	}

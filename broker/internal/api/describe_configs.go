@@ -110,7 +110,7 @@ func describedConfig(request *kmsg.DescribeConfigsRequest, entry config.Entry) k
 		ConfigType:  kmsg.ConfigType(entry.Type),
 	}
 	if request.IncludeDocumentation {
-		described.Documentation = optional(entry.Help)
+		described.Documentation = wire.Nullable(entry.Help)
 	}
 	if request.IncludeSynonyms {
 		for _, synonym := range entry.Synonyms {

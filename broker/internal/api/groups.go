@@ -59,11 +59,3 @@ func (c call) checkPartition(tp kafka.TopicPartition) error {
 	}
 	return nil
 }
-
-// orEmpty is the reverse of optional.
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
-}

@@ -50,7 +50,7 @@ func fillJoinResponse(response *kmsg.JoinGroupResponse, joined group.Joined) {
 	response.ErrorCode, response.Generation = code(joined.Err), int32(joined.Generation)
 	response.MemberID, response.LeaderID = string(joined.Member), string(joined.Leader)
 	response.SkipAssignment = joined.SkipAssignment
-	response.ProtocolType, response.Protocol = optional(joined.ProtocolType), &joined.Protocol
+	response.ProtocolType, response.Protocol = wire.Nullable(joined.ProtocolType), &joined.Protocol
 	if (joined.Err != nil || joined.Protocol == "") && response.Version >= 7 {
 		response.Protocol = nil
 	}

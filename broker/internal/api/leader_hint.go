@@ -1,6 +1,9 @@
 package api
 
-import "klamm/kafka"
+import (
+	"klamm/internal/wire"
+	"klamm/kafka"
+)
 
 // leaderHint tells a client that reached the wrong broker where to go, which
 // saves it a Metadata request (KIP-951).
@@ -23,5 +26,5 @@ func (s *session) leaderHint(tp kafka.TopicPartition, failure kafka.ErrorCode) (
 	}
 	leader, _ := cluster.Broker(partition.Leader)
 	endpoint, reachable := leader.Endpoint(s.client.Listener)
-	return leaderHint{Endpoint: endpoint, id: leader.ID, epoch: partition.LeaderEpoch, rack: optional(leader.Rack)}, reachable
+	return leaderHint{Endpoint: endpoint, id: leader.ID, epoch: partition.LeaderEpoch, rack: wire.Nullable(leader.Rack)}, reachable
 }

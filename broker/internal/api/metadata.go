@@ -56,7 +56,7 @@ func describeTopics(c call, request *kmsg.MetadataRequest, response *kmsg.Metada
 	for _, broker := range m.cluster.Brokers {
 		if endpoint, listens := broker.Endpoint(c.client.Listener); listens {
 			response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{
-				NodeID: int32(broker.ID), Host: endpoint.Host, Port: endpoint.Port, Rack: optional(broker.Rack),
+				NodeID: int32(broker.ID), Host: endpoint.Host, Port: endpoint.Port, Rack: wire.Nullable(broker.Rack),
 			})
 		}
 	}

@@ -89,7 +89,7 @@ func offsetCommit(c call, request *kmsg.OffsetCommitRequest, response *kmsg.Offs
 func committedOffset(c call, request *kmsg.OffsetCommitRequest, asked *kmsg.OffsetCommitRequestTopicPartition) coordrecord.CommittedOffset {
 	now := kafka.TimestampOf(c.arrived)
 	offset := coordrecord.CommittedOffset{
-		Offset: kafka.Offset(asked.Offset), LeaderEpoch: kafka.LeaderEpoch(asked.LeaderEpoch), Metadata: orEmpty(asked.Metadata),
+		Offset: kafka.Offset(asked.Offset), LeaderEpoch: kafka.LeaderEpoch(asked.LeaderEpoch), Metadata: wire.Text(asked.Metadata),
 		CommitTime: now, ExpireTime: kafka.NoTimestamp,
 	}
 	if asked.Timestamp != int64(kafka.NoTimestamp) {

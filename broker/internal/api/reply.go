@@ -70,14 +70,6 @@ func message(err error) *string {
 	return &text
 }
 
-// optional gives nil for an empty string.
-func optional(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
-}
-
 func topicPartition(topic string, partition int32) kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: topic, Partition: kafka.PartitionID(partition)}
 }

@@ -21,7 +21,7 @@ var syncGroupAPI = api{
 func syncGroup(c call, request *kmsg.SyncGroupRequest, response *kmsg.SyncGroupResponse, finish func()) {
 	sync := group.Sync{
 		Caller:       callerOf(request.Group, request.MemberID, request.InstanceID, request.Generation),
-		ProtocolType: orEmpty(request.ProtocolType), Protocol: orEmpty(request.Protocol),
+		ProtocolType: wire.Text(request.ProtocolType), Protocol: wire.Text(request.Protocol),
 		Assignments: map[group.MemberID][]byte{},
 	}
 	for _, assigned := range request.GroupAssignment {
@@ -29,7 +29,7 @@ func syncGroup(c call, request *kmsg.SyncGroupRequest, response *kmsg.SyncGroupR
 	}
 	answer := func(synced group.Synced) {
 		response.ErrorCode, response.MemberAssignment = code(synced.Err), synced.Assignment
-		response.ProtocolType, response.Protocol = optional(synced.ProtocolType), optional(synced.Protocol)
+		response.ProtocolType, response.Protocol = wire.Nullable(synced.ProtocolType), wire.Nullable(synced.Protocol)
 		finish()
 	}
 	var err error = kafka.InconsistentGroupProtocol

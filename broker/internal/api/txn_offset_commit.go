@@ -37,7 +37,7 @@ func txnOffsetCommit(c call, request *kmsg.TxnOffsetCommitRequest) (network.Repl
 		for i, asked := range topic.Partitions {
 			results[i].Partition = asked.Partition
 			batch.add(group.PartitionOffset{Partition: topicPartition(topic.Topic, asked.Partition), CommittedOffset: coordrecord.CommittedOffset{
-				Offset: kafka.Offset(asked.Offset), LeaderEpoch: kafka.LeaderEpoch(asked.LeaderEpoch), Metadata: orEmpty(asked.Metadata),
+				Offset: kafka.Offset(asked.Offset), LeaderEpoch: kafka.LeaderEpoch(asked.LeaderEpoch), Metadata: wire.Text(asked.Metadata),
 				CommitTime: kafka.TimestampOf(c.arrived), ExpireTime: kafka.NoTimestamp,
 			}}, &results[i].ErrorCode)
 		}

@@ -13,6 +13,7 @@ import (
 	"klamm/broker/internal/coordinator"
 	"klamm/internal/coordrecord"
 	"klamm/internal/record"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -64,14 +65,7 @@ func (id InstanceID) OnWire() *string {
 }
 
 // InstanceOf is the reverse of OnWire.
-func InstanceOf(onWire *string) InstanceID { return InstanceID(orEmpty(onWire)) }
-
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
-}
+func InstanceOf(onWire *string) InstanceID { return InstanceID(wire.Text(onWire)) }
 
 // Replay implements coordinator.Machine.
 func (p *Partition) Replay(batch *record.Header, stored *record.Record) error {
@@ -125,7 +119,7 @@ func (g *group) replayMembership(data []byte) error {
 	}
 	g.forgetMembership()
 	g.generation, g.stateSince = Generation(value.Generation), kafka.Timestamp(value.CurrentStateTimestamp)
-	g.protocolType, g.protocol, g.leader = value.ProtocolType, orEmpty(value.Protocol), MemberID(orEmpty(value.Leader))
+	g.protocolType, g.protocol, g.leader = value.ProtocolType, wire.Text(value.Protocol), MemberID(wire.Text(value.Leader))
 	for _, stored := range value.Members {
 		if stored.RebalanceTimeoutMillis < 0 {
 			stored.RebalanceTimeoutMillis = stored.SessionTimeoutMillis
