@@ -14,9 +14,9 @@ import (
 	"klamm/zkstore"
 )
 
-// MaxPartitions is the most that one topic can have. All its assignments share
+// maxPartitions is the most that one topic can have. All its assignments share
 // one znode of at most 1 MB, which needs room to spare for moves.
-const MaxPartitions = 20_000
+const maxPartitions = 20_000
 
 // Admin creates, grows and deletes topics by writing their znodes, from any
 // broker. Its errors carry the code that a client should get.
@@ -101,8 +101,8 @@ func (a Admin) checkNewName(name string) error {
 }
 
 func checkPartitionCount(count int) error {
-	if count < 1 || count > MaxPartitions {
-		return kafka.Errorf(kafka.InvalidPartitions, "a topic has from 1 to %d partitions, not %d", MaxPartitions, count)
+	if count < 1 || count > maxPartitions {
+		return kafka.Errorf(kafka.InvalidPartitions, "a topic has from 1 to %d partitions, not %d", maxPartitions, count)
 	}
 	return nil
 }
@@ -218,9 +218,9 @@ func (a Admin) DeleteTopic(topic string) error {
 	return nil
 }
 
-// PendingDeletion describes the deletion of a topic that is marked for it,
+// pendingDeletion describes the deletion of a topic that is marked for it,
 // naming the brokers that it waits for. It returns "" for any other topic.
-func (a Admin) PendingDeletion(topic string) (string, error) {
+func (a Admin) pendingDeletion(topic string) (string, error) {
 	marked, err := a.Store.DeleteMarkers()
 	if err != nil || !slices.Contains(marked, topic) {
 		return "", coded(topic, err)
@@ -236,7 +236,7 @@ func (a Admin) PendingDeletion(topic string) (string, error) {
 }
 
 func (a Admin) checkNotMarked(topic string, code kafka.ErrorCode) error {
-	pending, err := a.PendingDeletion(topic)
+	pending, err := a.pendingDeletion(topic)
 	if pending != "" {
 		return kafka.Errorf(code, "%s", pending)
 	}

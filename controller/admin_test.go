@@ -40,9 +40,9 @@ func TestCreateTopicRefusals(t *testing.T) {
 func TestLargestTopicFitsItsZnode(t *testing.T) {
 	admin := newWorld(t, 0).admin()
 	admin.Brokers = []kafka.Broker{{ID: 1001}, {ID: 1002}, {ID: 1003}}
-	_, assignment, err := admin.CreateTopic(NewTopic{Name: "t", Partitions: MaxPartitions, ReplicationFactor: 3})
+	_, assignment, err := admin.CreateTopic(NewTopic{Name: "t", Partitions: maxPartitions, ReplicationFactor: 3})
 	require.NoError(t, err)
-	require.Len(t, assignment, MaxPartitions)
+	require.Len(t, assignment, maxPartitions)
 }
 
 func TestValidateOnlyWritesNothing(t *testing.T) {
