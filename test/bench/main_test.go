@@ -74,7 +74,7 @@ func newSide(b *testing.B, zooKeeper *zktest.Server, kind harness.Kind, brokers 
 		"offsets.topic.replication.factor": replicas, "offsets.topic.num.partitions": "8",
 		"transaction.state.log.replication.factor": replicas, "transaction.state.log.num.partitions": "8",
 		"transaction.state.log.min.isr": "1",
-		"socket.receive.buffer.bytes": "-1", // Klamm's default, which helps Kafka too.
+		"socket.receive.buffer.bytes":   "-1", // Klamm's default, which helps Kafka too.
 	}
 	maps.Copy(s.Settings, settings)
 	for range brokers {

@@ -1,8 +1,8 @@
-// Package formats_test opens what each release has stored. A sample under testdata
+// Package stored_test opens what each release has stored. A sample under testdata
 // is the folder of a stopped `klamm dev --tiered`: three log directories, the
 // embedded tree and the object store. Beside it are its znodes, for a real
 // ZooKeeper. A sample is written once, and never changed.
-package formats_test
+package stored_test
 
 import (
 	"archive/zip"

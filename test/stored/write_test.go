@@ -1,4 +1,4 @@
-package formats_test
+package stored_test
 
 import (
 	"archive/zip"
