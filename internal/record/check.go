@@ -41,7 +41,7 @@ func Check(records []byte, produceVersion int16, topic *config.Topic, now kafka.
 	if codec := c.codec(h.Codec()); codec != h.Codec() {
 		return c.rebuild(batch, h, codec)
 	}
-	if err := c.walk(batch, nil); err != nil {
+	if err := c.walk(batch, expansionLimit(len(batch)), nil); err != nil {
 		return nil, err
 	}
 	if c.misnumbered {
@@ -107,9 +107,9 @@ func (c *checker) checkBytes(b Batch) error {
 }
 
 // walk checks each record, and adds it to into, renumbered, unless that is nil.
-func (c *checker) walk(b Batch, into *Builder) error {
+func (c *checker) walk(b Batch, limit int, into *Builder) error {
 	var r Reader
-	r.open(b, max(maxExpansion, maxExpansionRatio*len(b)))
+	r.open(b, limit)
 	if r.header.Has(LogAppendTime) && r.err == nil {
 		r.err = kafka.Errorf(kafka.InvalidTimestamp, "a producer may not set the timestamp type to LogAppendTime")
 	}
@@ -175,23 +175,29 @@ func (c *checker) codec(sent Codec) Codec {
 }
 
 func (c *checker) rebuild(b Batch, h Header, codec Codec) (Batch, error) {
-	var builder Builder
 	h.Attributes = h.WithCodec(codec) &^ DeleteHorizon
-	builder.Start(h)
-	if err := c.walk(b, &builder); err != nil {
-		return nil, err
-	}
-	return c.finish(&builder)
+	return rewrite(expansionLimit(len(b)), func(limit int) (Batch, error) {
+		var builder Builder
+		builder.Start(h)
+		if err := c.walk(b, limit, &builder); err != nil {
+			return nil, err
+		}
+		return c.finish(&builder)
+	})
 }
 
 // convert makes one batch of a set of old messages.
 func (c *checker) convert(messages []byte, sent Codec) (Batch, error) {
+	return rewrite(expansionLimit(len(messages)), func(limit int) (Batch, error) { return c.convertWithin(limit, messages, sent) })
+}
+
+func (c *checker) convertWithin(limit int, messages []byte, sent Codec) (Batch, error) {
 	var builder Builder
 	builder.Start(Header{
 		Attributes: Attributes(c.codec(sent)),
 		ProducerID: kafka.NoProducerID, ProducerEpoch: -1, BaseSequence: NoSequence,
 	})
-	for size := len(messages); ; {
+	for {
 		var h Header
 		message, err := Next(messages, &h)
 		switch {
@@ -201,13 +207,13 @@ func (c *checker) convert(messages []byte, sent Codec) (Batch, error) {
 			return nil, err
 		case h.Magic == CurrentMagic:
 			return nil, invalid("the request mixes old and new record formats")
-		case len(builder.records) > max(maxExpansion, maxExpansionRatio*size):
+		case len(builder.records) >= limit:
 			return nil, errTooExpanded
 		}
 		if err := c.checkBytes(message); err != nil {
 			return nil, err
 		}
-		if err := c.walk(message, &builder); err != nil {
+		if err := c.walk(message, limit-len(builder.records), &builder); err != nil {
 			return nil, err
 		}
 		messages = messages[h.Size:]

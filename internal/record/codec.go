@@ -101,6 +101,24 @@ func (s *scratch) grow(size int) {
 	}
 }
 
+// rewriteTurns bound the large copies of expanded records. A turn is taken
+// before any of largeTurns, never while holding one.
+var rewriteTurns = make(chan struct{}, 2)
+
+// rewrite runs work that copies up to limit bytes of expanded records. Most are
+// small, so it tries with a small limit first, and waits for a turn only then.
+func rewrite[Result any](limit int, work func(limit int) (Result, error)) (Result, error) {
+	if result, err := work(largeScratchSize); !errors.Is(err, errTooExpanded) {
+		return result, err
+	}
+	rewriteTurns <- struct{}{}
+	defer func() { <-rewriteTurns }()
+	return work(limit)
+}
+
+// expansionLimit is how far produced records of this size may grow.
+func expansionLimit(size int) int { return max(maxExpansion, maxExpansionRatio*size) }
+
 // decompress expands src into scratch space of at most limit bytes. Kafka's
 // framings do not state the size, so it starts again in more space if need be.
 func decompress(codec Codec, magic int8, src []byte, limit int) (*scratch, error) {

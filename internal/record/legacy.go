@@ -126,7 +126,8 @@ func DownConvert(dst, src []byte, magic int8, from kafka.Offset) ([]byte, error)
 			if err = batch.Verify(); err != nil {
 				return nil, err
 			}
-			if dst, err = appendAsLegacy(dst, batch, magic, from); err != nil {
+			dst, err = rewrite(maxStoredExpansion, func(limit int) ([]byte, error) { return appendAsLegacy(dst, batch, limit, magic, from) })
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -134,28 +135,34 @@ func DownConvert(dst, src []byte, magic int8, from kafka.Offset) ([]byte, error)
 	}
 }
 
-func appendAsLegacy(dst []byte, batch Batch, magic int8, from kafka.Offset) ([]byte, error) {
+func appendAsLegacy(dst []byte, batch Batch, limit int, magic int8, from kafka.Offset) ([]byte, error) {
 	var r Reader
-	r.Open(batch)
+	r.open(batch, limit)
 	codec, flags := r.header.Codec(), r.header.Attributes&LogAppendTime
-	start, outer := len(dst), Record{Timestamp: kafka.NoTimestamp}
+	messages, outer := dst, Record{Timestamp: kafka.NoTimestamp}
+	if codec != None {
+		messages = nil // Or dst would keep the room that they take before compression.
+	}
 	var shift kafka.Offset
 	for r.Next() {
 		if r.Offset < from {
 			continue
 		}
-		if len(dst) == start && codec != None && magic == 1 {
+		if len(messages) == 0 && codec != None && magic == 1 {
 			shift = r.Offset
 		}
 		outer.Offset, outer.Timestamp = r.Offset, max(outer.Timestamp, r.Timestamp)
 		r.Offset -= shift
-		dst = appendMessage(dst, &r.Record, magic, flags)
+		messages = appendMessage(messages, &r.Record, magic, flags)
 	}
-	if err := r.Close(); err != nil || codec == None || len(dst) == start {
-		return dst, err
+	if err := r.Close(); err != nil || codec == None {
+		return messages, err
 	}
-	outer.Value = compress(nil, dst[start:], codec, magic, defaultLevels)
-	return appendMessage(dst[:start], &outer, magic, flags.WithCodec(codec)), nil
+	if len(messages) == 0 {
+		return dst, nil
+	}
+	outer.Value = compress(nil, messages, codec, magic, defaultLevels)
+	return appendMessage(dst, &outer, magic, flags.WithCodec(codec)), nil
 }
 
 func appendMessage(dst []byte, r *Record, magic int8, attributes Attributes) []byte {

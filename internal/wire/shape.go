@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A Shape is the layout of a request's body: enough to step over it, not to
@@ -97,10 +98,15 @@ const (
 	maxTagBytes   = 1024 // For one struct. Kafka 3.9's requests need under 100.
 )
 
+// maxItems bounds a client's entries and listed numbers together, since the
+// answer to each takes memory too. The controller's requests grow with the
+// cluster, and are spared.
+const maxItems = 1 << 20
+
 // The reasons for which Check refuses a body.
 var (
 	ErrMalformed      = errors.New("a length or count runs past the end of the request")
-	ErrTooManyEntries = errors.New("the request holds too many entries for its size")
+	ErrTooManyEntries = errors.New("the request holds too many entries")
 )
 
 // Check returns what follows the body's last field, or an error if the body is
@@ -112,12 +118,16 @@ func (s Shape) Check(header RequestHeader, body []byte) (trailing []byte, err er
 		version:     header.Version,
 		flexible:    header.Flexible,
 		entriesLeft: freeEntries + len(body)/bytesPerEntry,
+		itemsLeft:   maxItems,
+	}
+	if k := header.Key; k == kmsg.LeaderAndISR || k == kmsg.UpdateMetadata || k == kmsg.StopReplica {
+		w.itemsLeft = math.MaxInt
 	}
 	w.skipStruct(s)
 	switch {
 	case !w.r.Ok():
 		return nil, ErrMalformed
-	case w.entriesLeft < 0:
+	case !w.ok():
 		return nil, ErrTooManyEntries
 	}
 	return w.r.Src, nil
@@ -128,9 +138,15 @@ type walker struct {
 	version     int16
 	flexible    bool
 	entriesLeft int
+	itemsLeft   int
 }
 
-func (w *walker) ok() bool { return w.r.Ok() && w.entriesLeft >= 0 }
+func (w *walker) ok() bool { return w.r.Ok() && w.entriesLeft >= 0 && w.itemsLeft >= 0 }
+
+func (w *walker) count(entries int) {
+	w.entriesLeft -= entries
+	w.itemsLeft -= entries
+}
 
 func (w *walker) skipStruct(s Shape) {
 	for i := range s {
@@ -140,7 +156,7 @@ func (w *walker) skipStruct(s Shape) {
 	}
 	if w.flexible {
 		count, size := skipTags(&w.r)
-		w.entriesLeft -= count * entriesPerTag
+		w.count(count * entriesPerTag)
 		if size > maxTagBytes {
 			w.entriesLeft = -1
 		}
@@ -156,15 +172,17 @@ func (w *walker) skipField(f *field) {
 	case bytesField:
 		w.r.Span(w.length())
 	case numbersField:
-		w.r.Span(f.size * w.length())
+		count := w.length()
+		w.itemsLeft -= count
+		w.r.Span(f.size * count)
 	case stringsField:
 		for left := w.length(); left > 0 && w.ok(); left-- {
-			w.entriesLeft--
+			w.count(1)
 			w.skipString()
 		}
 	case structsField:
 		for left := w.length(); left > 0 && w.ok(); left-- {
-			w.entriesLeft--
+			w.count(1)
 			w.skipStruct(f.element)
 		}
 	}

@@ -77,6 +77,7 @@ func TestShapeCheck(t *testing.T) {
 	shape := MustShape("i16 i32@2+ [ str i32s ]")
 	megabyte := make([]byte, 1<<20)
 	manyTags := kbin.AppendUvarint(unhex(t, "0001 01"), 200_000)
+	manyNumbers := append(unhex(t, "0001 00000001 0000 00100000"), make([]byte, 4*maxItems)...)
 	for name, test := range map[string]struct {
 		header   RequestHeader
 		body     []byte
@@ -92,6 +93,8 @@ func TestShapeCheck(t *testing.T) {
 		"inflated count":   {body: unhex(t, "0001 7fffffff 0000 00000000"), err: ErrMalformed},
 		"inflated numbers": {body: unhex(t, "0001 00000001 0000 7fffffff"), err: ErrMalformed},
 		"dense entries":    {body: append(unhex(t, "0001 000fffff"), megabyte...), err: ErrTooManyEntries},
+		"many numbers":     {body: manyNumbers, err: ErrTooManyEntries},
+		"a large cluster":  {header: RequestHeader{Key: kmsg.UpdateMetadata}, body: manyNumbers},
 		"dense tags":       {header: RequestHeader{Flexible: true}, body: append(manyTags, megabyte...), err: ErrTooManyEntries},
 	} {
 		t.Run(name, func(t *testing.T) {
