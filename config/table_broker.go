@@ -45,7 +45,7 @@ var networkSettings = section{title: "Network", settings: []setting{
 	{name: "socket.receive.buffer.bytes", kind: Int, initial: "-1", valid: atLeast(-1),
 		help: "The receive buffer of an accepted socket; -1 lets the system size it to the traffic, which large batches need. Kafka's default is 102400."},
 	{name: "queued.max.request.bytes", kind: Long, initial: "-1",
-		help: "The most bytes of requests held at once, before reading pauses. With -1 Klamm chooses."},
+		help: "The most bytes of requests held at once, before reading pauses. With -1 there is no bound."},
 	{name: "connections.max.idle.ms", kind: Long, initial: "600000",
 		help: "A connection that is idle for this long is closed; -1 never closes it."},
 	{name: "max.connections", kind: Int, initial: maxInt, valid: atLeast(0), live: true, perListener: true,

@@ -7,40 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"klamm/internal/fuzztest"
 	"klamm/internal/wire"
 )
-
-// fill gives every field a value and every list two elements.
-func fill(value reflect.Value) {
-	switch value.Kind() {
-	case reflect.Struct:
-		for field, inner := range value.Fields() {
-			if field.IsExported() {
-				fill(inner)
-			}
-		}
-	case reflect.Slice:
-		value.Set(reflect.MakeSlice(value.Type(), 2, 2))
-		fallthrough
-	case reflect.Array:
-		for i := range value.Len() {
-			fill(value.Index(i))
-		}
-	case reflect.Pointer:
-		value.Set(reflect.New(value.Type().Elem()))
-		fill(value.Elem())
-	case reflect.String:
-		value.SetString("text!")
-	case reflect.Bool:
-		value.SetBool(true)
-	case reflect.Float64:
-		value.SetFloat(0x71)
-	case reflect.Uint8:
-		value.SetUint(0x71)
-	default:
-		value.SetInt(0x71)
-	}
-}
 
 // A shape that strays from the real layout would refuse good requests, or let
 // through counts that it had not seen.
@@ -49,7 +18,7 @@ func TestEveryShapeMatchesKmsg(t *testing.T) {
 		for version := a.min; version <= a.max; version++ {
 			name := fmt.Sprintf("%s v%d", a.key.Name(), version)
 			request := a.key.Request()
-			fill(reflect.ValueOf(request).Elem())
+			fuzztest.Fill(reflect.ValueOf(request).Elem(), "text!", 0x71)
 			request.SetVersion(version)
 			header := wire.RequestHeader{Key: a.key, Version: version, Flexible: version >= a.flexibleFrom}
 			require.Equal(t, request.IsFlexible(), header.Flexible, name)

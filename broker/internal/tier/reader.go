@@ -66,7 +66,7 @@ func (r *Reader) segmentsFrom(tp kafka.TopicPartition, from kafka.Offset) (folde
 
 func (r *Reader) index(f folder, s *segment, waiter replica.Waker) (*download, error) {
 	return r.cache.get(cacheKey{f.path, s.Index.Name, 0}, 2*s.Index.Size, waiter, func(ctx context.Context) (*download, error) {
-		x, err := getJSON[index](ctx, f, s.Index)
+		x, err := f.getIndex(ctx, s)
 		return &download{index: &x, aborts: logfile.DecodeAborts(x.Aborts)}, err
 	})
 }

@@ -106,6 +106,18 @@ func (r meteredReader) Read(b []byte) (int, error) {
 	return n, err
 }
 
+// getIndex makes sure that the blocks lie within the segment, since memory is
+// set aside by their sizes.
+func (f folder) getIndex(ctx context.Context, s *segment) (index, error) {
+	x, err := getJSON[index](ctx, f, s.Index)
+	for _, b := range x.Blocks {
+		if err == nil && (b.Position < 0 || b.Size <= 0 || b.Size > s.Log.Size-b.Position) {
+			err = f.blame(s.Index.Name, errCorrupt)
+		}
+	}
+	return x, err
+}
+
 func (f folder) getBlock(ctx context.Context, s *segment, b block, buffer []byte) ([]byte, error) {
 	if err := f.down.pass(ctx, int(b.Size)); err != nil {
 		return nil, f.blame(s.Log.Name, err)
@@ -120,7 +132,7 @@ func (f folder) getState(ctx context.Context, s *segment) (logstore.State, error
 
 // restoreSegment puts a segment before the first of a log.
 func restoreSegment(ctx context.Context, f folder, s *segment, log *logstore.Log) error {
-	x, indexErr := getJSON[index](ctx, f, s.Index)
+	x, indexErr := f.getIndex(ctx, s)
 	after, stateErr := f.getState(ctx, s)
 	if err := errors.Join(indexErr, stateErr); err != nil {
 		return err

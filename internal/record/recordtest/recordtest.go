@@ -146,3 +146,20 @@ func Decode(batches []byte, from int64, aborted ...Aborted) (records []Record, n
 	}
 	return records, next, fetched.Err
 }
+
+// Reseal corrects, in place, the checksum of each whole batch or old message.
+func Reseal(batches []byte) {
+	const lengthAt, oldCRCAt, magicAt, crcAt, summedFrom = 8, 12, 16, 17, 21
+	for len(batches) >= summedFrom {
+		size := oldCRCAt + int(binary.BigEndian.Uint32(batches[lengthAt:]))
+		switch {
+		case size < summedFrom || size > len(batches):
+			return
+		case batches[magicAt] < 2:
+			binary.BigEndian.PutUint32(batches[oldCRCAt:], crc32.ChecksumIEEE(batches[magicAt:size]))
+		default:
+			binary.BigEndian.PutUint32(batches[crcAt:], crc32.Checksum(batches[summedFrom:size], crc32.MakeTable(crc32.Castagnoli)))
+		}
+		batches = batches[size:]
+	}
+}

@@ -24,7 +24,7 @@ const inline = "listener.name.sasl_plaintext.plain.sasl.jaas.config"
 
 var plainModule = security.Plain.ModuleClass() + ` required username="admin" password="a" user_alice="alice-secret";`
 
-func settingsOf(t *testing.T, more map[string]string) *config.Broker {
+func settingsOf(t testing.TB, more map[string]string) *config.Broker {
 	settings := map[string]string{"listeners": "PLAINTEXT://:1,SASL_PLAINTEXT://:2", "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256", inline: plainModule}
 	maps.Copy(settings, more)
 	b, _, err := config.FromMap(settings)
@@ -32,7 +32,7 @@ func settingsOf(t *testing.T, more map[string]string) *config.Broker {
 	return b
 }
 
-func listenerOf(t *testing.T, more map[string]string) *Listener {
+func listenerOf(t testing.TB, more map[string]string) *Listener {
 	listeners, err := Load(settingsOf(t, more), zap.NewNop())
 	require.NoError(t, err)
 	return listeners.Of("SASL_PLAINTEXT")
@@ -67,7 +67,7 @@ func TestWhatKlammCannotFollowStopsTheStart(t *testing.T) {
 // oneUser is bob, with the password, salt and iterations of RFC 7677.
 type oneUser struct{ salted, salt []byte }
 
-func newUser(t *testing.T) oneUser {
+func newUser(t testing.TB) oneUser {
 	salt, err := base64.StdEncoding.DecodeString("W22ZaJ0SNY7soEsUEjb6gQ==")
 	require.NoError(t, err)
 	salted, err := pbkdf2.Key(sha256.New, "pencil", salt, 4096, sha256.Size)

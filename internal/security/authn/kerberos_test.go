@@ -19,19 +19,22 @@ import (
 	"klamm/internal/security/securitytest"
 )
 
-// The suite "security" has a real KDC. These are the tickets that it will not issue.
-func TestKerberosTickets(t *testing.T) {
+// issuer returns a first message of GSSAPI, and its session key.
+type issuer func(realm string, ends time.Time, edit func(*messages.Ticket)) ([]byte, types.EncryptionKey)
+
+// newRealm returns a broker's settings for GSSAPI, and a source of tickets for it.
+func newRealm(t testing.TB) (map[string]string, issuer) {
 	keys, now := keytab.New(), time.Now()
 	require.NoError(t, keys.AddEntry("kafka/host", "HOME", "key", now, 1, etypeID.AES256_CTS_HMAC_SHA1_96))
 	file, err := keys.Marshal()
 	require.NoError(t, err)
 	t.Setenv("KRB5_CONFIG", securitytest.File(t, "krb5.conf", "includedir /etc/krb5.conf.d/\n[libdefaults]\n default_realm = HOME\n"))
-	l := listenerOf(t, map[string]string{
+	settings := map[string]string{
 		"sasl.enabled.mechanisms": "GSSAPI", "listener.name.sasl_plaintext.gssapi.sasl.jaas.config": security.GSSAPI.ModuleClass() +
 			` required useKeyTab=true principal="kafka/host" keyTab="` + securitytest.File(t, "keytab", string(file)) + `";`,
-	})
+	}
 	// The client claims to be of the realm HOME, whichever the ticket has.
-	issue := func(realm string, ends time.Time, edit func(*messages.Ticket)) ([]byte, types.EncryptionKey) {
+	return settings, func(realm string, ends time.Time, edit func(*messages.Ticket)) ([]byte, types.EncryptionKey) {
 		ticket, key, err := messages.NewTicket(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, "alice"), realm,
 			types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, "kafka/host"), "HOME", types.NewKrbFlags(), keys,
 			etypeID.AES256_CTS_HMAC_SHA1_96, 1, now.Add(-2*time.Hour).UTC(), now.Add(-2*time.Hour).UTC(), ends.UTC(), ends.UTC())
@@ -43,6 +46,12 @@ func TestKerberosTickets(t *testing.T) {
 		require.NoError(t, err)
 		return message, key
 	}
+}
+
+// The suite "security" has a real KDC. These are the tickets that it will not issue.
+func TestKerberosTickets(t *testing.T) {
+	settings, issue := newRealm(t)
+	l, now := listenerOf(t, settings), time.Now()
 	logIn := func(message []byte, key types.EncryptionKey) (*Identity, error) {
 		exchange := l.Begin(security.GSSAPI, nil, netip.MustParseAddr("127.0.0.1"))
 		if _, _, err := exchange.Step(now, message); err != nil {
