@@ -50,10 +50,11 @@ func (v *View) healthy(p *partition) ids {
 
 // keepsData reports whether an in-sync replica survives a change of target.
 // Cancelling or replacing a move drops the replicas that it was adding, and by
-// then they may be the only ones with all the records.
+// then they may be the only ones with all the records. That holds outside the ISR
+// too, for as long as its members are away and may come back with less.
 func (v *View) keepsData(p *partition, target ids) bool {
 	kept := p.moveTo(target).replicas()
-	return p.isr().where(p.replicas().has).within(kept) || len(v.healthy(p).where(kept.has)) > 0
+	return p.replicas().within(kept) || len(p.isr()) == 0 || len(v.healthy(p).where(kept.has)) > 0
 }
 
 // caughtUp reports whether a move can end. It does not wait for a dead replica
@@ -111,14 +112,21 @@ func (v *View) Reassign(tp kafka.TopicPartition, target []kafka.BrokerID) ([]kaf
 		}
 	}
 	if !v.keepsData(p, target) {
-		return nil, kafka.Errorf(kafka.InvalidReplicaAssignment,
-			"this would delete the only in-sync replicas of %s, on brokers %v; wait until one of %v is in sync",
-			tp, p.state.ISR, p.before())
+		return nil, p.whyNotTo(target)
 	}
 	v.moves.settle(tp)
 	p.wanted = target
 	v.dirty.add(p)
 	return target, nil
+}
+
+func (p *partition) whyNotTo(target ids) error {
+	if slices.ContainsFunc(p.isr(), p.moveTo(target).replicas().has) {
+		return kafka.Errorf(kafka.InvalidReplicaAssignment,
+			"this would delete replicas of %s that may have records which the others lack; wait until one of %v is running and in sync", p, p.before())
+	}
+	return kafka.Errorf(kafka.InvalidReplicaAssignment,
+		"this would delete the only in-sync replicas of %s, on brokers %v; wait until one of %v is in sync", p, p.state.ISR, p.before())
 }
 
 func (v *View) movable(tp kafka.TopicPartition) (*partition, error) {
