@@ -9,6 +9,7 @@ import (
 	"klamm/config"
 	"klamm/internal/logfile"
 	"klamm/internal/record"
+	"klamm/internal/vfs"
 	"klamm/kafka"
 	"klamm/logstore/internal/segment"
 )
@@ -241,7 +242,7 @@ func (l *Log) roll(base kafka.Offset, now time.Time) error {
 		return nil
 	}
 	// Retention rolls too, and must work on a full disk. The flush catches up.
-	if err := l.seal(old, base); err != nil && !outOfSpace(err) {
+	if err := l.seal(old, base); err != nil && !vfs.OutOfSpace(err) {
 		return err
 	}
 	next, err := segment.Create(l.folder, base, logfile.Live)

@@ -1,12 +1,10 @@
 package logstore
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"go.uber.org/zap"
 
@@ -26,6 +24,8 @@ type directory struct {
 	doubt          error                 // Why its logs may hold less than they did. See custody.
 	failure        atomic.Pointer[error] // Set for good once the directory is offline.
 	full           atomic.Bool           // Its free space is below the reserve.
+
+	deletionsUnsynced atomic.Bool
 
 	checkpoints checkpoints
 	chores      chores
@@ -89,10 +89,6 @@ func (d *directory) err() error {
 	return nil
 }
 
-func outOfSpace(err error) bool {
-	return (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !vfs.IsSyncFailure(err)
-}
-
 // failed turns an error from the disk into one for clients. Want of space or of
 // descriptors passes; anything else takes the directory offline.
 func (d *directory) failed(err error) error {
@@ -100,9 +96,9 @@ func (d *directory) failed(err error) error {
 		return err
 	}
 	switch {
-	case outOfSpace(err):
+	case vfs.OutOfSpace(err):
 		d.setFull(true)
-	case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
+	case vfs.OutOfDescriptors(err):
 		d.store.logger.Error("Out of file descriptors; raise the limit (ulimit -n)", zap.Error(err))
 	default:
 		return d.takeOffline(err)

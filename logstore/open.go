@@ -191,7 +191,7 @@ func (d *directory) finishLoading() error {
 		return err
 	}
 	d.checkpoints.loading = false
-	if err := d.save(recoveryPoints); err != nil && !outOfSpace(err) {
+	if err := d.save(recoveryPoints); err != nil && !vfs.OutOfSpace(err) {
 		return err
 	}
 	for _, l := range d.allLogs() {

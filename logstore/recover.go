@@ -188,7 +188,7 @@ func (r *recovery) replay(ctx context.Context) error {
 		if r.holesShow && r.end < next && r.end >= r.trusted && next > r.cleanedTo && next-r.end < math.MaxInt32/2 {
 			return r.cutTail(fmt.Sprintf("the offsets from %d to %d are missing", r.end, next-1))
 		}
-		if err := r.seal(r.active(), next); err != nil && !outOfSpace(err) {
+		if err := r.seal(r.active(), next); err != nil && !vfs.OutOfSpace(err) {
 			return err
 		}
 		r.active().Rest()

@@ -194,6 +194,15 @@ func (l *Log) adoptID(id kafka.TopicID) error {
 // Delete takes a partition's log away, and leaves its files to be removed after
 // file.delete.delay.ms. A missing log is no error.
 func (s *Store) Delete(tp kafka.TopicPartition) error {
+	return s.takeAway(tp, func(l *Log) error { return l.dir.doom(tp, l.folder, l.Settings().FileDeleteDelay) })
+}
+
+// SetAside is like Delete, but keeps the files, in a folder that ends in -stray.
+func (s *Store) SetAside(tp kafka.TopicPartition) error {
+	return s.takeAway(tp, func(l *Log) error { return l.folder.MoveTo(l.dir.folderPath(tp, logfile.Stray)) })
+}
+
+func (s *Store) takeAway(tp kafka.TopicPartition, rename func(*Log) error) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	l, err := s.Log(tp)
@@ -204,7 +213,7 @@ func (s *Store) Delete(tp kafka.TopicPartition) error {
 	defer l.work.Unlock()
 	_ = l.cancelMove() // A failure there takes only the copy's directory offline.
 	err = l.locked(func() error {
-		if err := l.dir.doom(tp, l.folder, l.Settings().FileDeleteDelay); err != nil {
+		if err := rename(l); err != nil {
 			return err
 		}
 		l.close()
@@ -214,10 +223,21 @@ func (s *Store) Delete(tp kafka.TopicPartition) error {
 		return err
 	}
 	l.dir.remove(l)
+	l.dir.deletionsUnsynced.Store(true)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.logs, tp)
 	return nil
+}
+
+// SyncDeletions keeps a power cut from bringing back the logs that have been deleted.
+func (s *Store) SyncDeletions() (err error) {
+	for _, dir := range s.online() {
+		if dir.deletionsUnsynced.Swap(false) {
+			err = errors.Join(err, dir.failed(dir.disk.SyncDir(dir.path)))
+		}
+	}
+	return err
 }
 
 // doom renames a folder so that it is removed, after a delay or at the next start.

@@ -278,3 +278,13 @@ func TestMoveToAFailingDiskLeavesTheLogAlone(t *testing.T) {
 	require.Equal(t, "/a", r.log.Dir())
 	require.ErrorIs(t, r.store.Describe()[1].Err, kafka.StorageError)
 }
+
+func TestATruncationWaitsForSpace(t *testing.T) {
+	r := newRig(t).open()
+	r.fill(20)
+	r.mem().SetCapacity(r.log.Dir(), 1)
+	require.ErrorIs(t, r.log.TruncateTo(10), kafka.StorageError)
+	r.mem().SetCapacity(r.log.Dir(), 1<<30)
+	require.NoError(t, r.log.TruncateTo(10))
+	require.EqualValues(t, 10, r.log.Offsets().End)
+}

@@ -26,6 +26,12 @@ func (l *Log) TruncateTo(offset kafka.Offset) error {
 	if err != nil || nothingToCut {
 		return err
 	}
+	// A cut needs a little space, and one that fails halfway takes the directory offline.
+	dir := l.directory()
+	dir.measure()
+	if err := dir.admitsWrites(); err != nil {
+		return err
+	}
 	return l.truncate(max(offset, 0), l.discard)
 }
 

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -147,4 +148,14 @@ func use(fsys FS, path string, mode Mode, do func(File) error) error {
 		return err
 	}
 	return errors.Join(do(f), f.Close())
+}
+
+// OutOfSpace reports whether an operation failed, and lost nothing, for want of space.
+func OutOfSpace(err error) bool {
+	return (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !IsSyncFailure(err)
+}
+
+// OutOfDescriptors reports whether a file could not be opened for want of a descriptor.
+func OutOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }

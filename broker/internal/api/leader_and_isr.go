@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,17 +23,21 @@ var leaderAndISRAPI = api{
 	serve: decoding(leaderAndISR),
 }
 
-// fromController runs apply if the request is a current controller's, and
-// returns the request's top-level error code.
-func (c call) fromController(controllerEpoch int32, brokerEpoch int64, isKRaft bool, apply func(replica.Orders)) int16 {
+// fromController runs apply if the request is a current controller's. It returns
+// the request's top-level error code, or a reason to hang up.
+func (c call) fromController(controllerEpoch int32, brokerEpoch int64, isKRaft bool, apply func(replica.Orders)) (int16, error) {
 	if err := c.needOnCluster(kmsg.ACLOperationClusterAction); err != nil {
-		return code(err)
+		return code(err), nil
 	}
 	if isKRaft {
-		return code(kafka.StaleControllerEpoch) // Klamm takes no part in a migration.
+		return code(kafka.StaleControllerEpoch), nil // Klamm takes no part in a migration.
 	}
-	sender := replica.Sender{ControllerEpoch: kafka.ControllerEpoch(controllerEpoch), BrokerEpoch: kafka.BrokerEpoch(brokerEpoch)}
-	return code(c.Replicas.Control(sender, apply))
+	sender := replica.Sender{ControllerEpoch: kafka.ControllerEpoch(controllerEpoch), BrokerEpoch: kafka.BrokerEpoch(brokerEpoch), Connection: c.connection}
+	err := c.Replicas.Control(sender, apply)
+	if errors.Is(err, replica.ErrOlderConnection) {
+		return 0, err
+	}
+	return code(err), nil
 }
 
 func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, error) {
@@ -58,17 +63,17 @@ func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, err
 			response.Partitions = append(response.Partitions, answers.Partitions...)
 		}
 	}
-	response.ErrorCode = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
+	refusal, err := c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
 		answerEach(func(topic *kmsg.LeaderAndISRRequestTopicState, state *kmsg.LeaderAndISRRequestTopicPartition) int16 {
 			return code(orders.Assign(c.arrived, topic.Topic, topic.TopicID, state))
 		})
 	})
-	if response.ErrorCode != 0 {
+	if response.ErrorCode = refusal; refusal != 0 {
 		answerEach(func(*kmsg.LeaderAndISRRequestTopicState, *kmsg.LeaderAndISRRequestTopicPartition) int16 {
-			return response.ErrorCode
+			return refusal
 		})
 	}
-	return readyReply{c, response}, nil
+	return readyReply{c, response}, err
 }
 
 // readNewTopicSettings makes sure that no log starts out under the wrong settings.

@@ -3,6 +3,7 @@ package api
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/broker/internal/network"
 	"klamm/broker/internal/replica"
 	"klamm/internal/wire"
 	"klamm/kafka"
@@ -13,14 +14,15 @@ import (
 var stopReplicaAPI = api{
 	key: kmsg.StopReplica, max: 4,
 	shape: wire.MustShape("i32 bool@4+ i32 i64@1+ bool@0-2 [ str i32@0 i32s@1-2 [ i32 i32 bool ]@3+ ]"),
-	serve: answering(stopReplica),
+	serve: decoding(stopReplica),
 }
 
 // epochWhileDeleting is the leader epoch that says that the whole topic is going.
 const epochWhileDeleting = -2
 
-func stopReplica(c call, request *kmsg.StopReplicaRequest, response *kmsg.StopReplicaResponse) {
-	response.ErrorCode = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
+func stopReplica(c call, request *kmsg.StopReplicaRequest) (_ network.Reply, err error) {
+	response := request.ResponseKind().(*kmsg.StopReplicaResponse)
+	response.ErrorCode, err = c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
 		for _, topic := range request.Topics {
 			for _, state := range stopStates(request, topic) {
 				err := orders.Stop(topicPartition(topic.Topic, state.Partition), kafka.LeaderEpoch(state.LeaderEpoch), state.Delete)
@@ -32,6 +34,7 @@ func stopReplica(c call, request *kmsg.StopReplicaRequest, response *kmsg.StopRe
 			}
 		}
 	})
+	return readyReply{c, response}, err
 }
 
 // stopStates gives a topic's partitions as v3 has them.

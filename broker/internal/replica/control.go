@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -17,6 +18,7 @@ import (
 type Sender struct {
 	ControllerEpoch kafka.ControllerEpoch
 	BrokerEpoch     kafka.BrokerEpoch
+	Connection      kafka.Connection
 }
 
 // Control runs apply for a request from the controller, unless that controller
@@ -32,8 +34,14 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 	if from.ControllerEpoch < m.controllerEpoch {
 		return kafka.StaleControllerEpoch
 	}
-	m.controllerEpoch = from.ControllerEpoch
-	orders := Orders{manager: m, table: &tableEdit{partitions: *m.partitions.Load()}}
+	// A controller that gives up on a request sends it again on a new connection,
+	// and goes on. The first copy must not then undo a later order, as by creating
+	// a log that has been deleted.
+	if from.ControllerEpoch == m.controllerEpoch && from.Connection < m.controlledOn {
+		return ErrOlderConnection
+	}
+	m.controllerEpoch, m.controlledOn = from.ControllerEpoch, from.Connection
+	orders := Orders{manager: m, to: from.BrokerEpoch, table: &tableEdit{partitions: *m.partitions.Load()}}
 	apply(orders)
 	m.partitions.Store(&orders.table.partitions)
 	// Woken any sooner, a fetcher would go off with the first few partitions, and
@@ -42,12 +50,14 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 		wakeup.Signal(m.fetchers[leader].wake)
 	}
 	m.options.RolesChanged()
-	return nil
+	// The controller asks for a deletion only until it has been told that it is done.
+	return m.options.Logs.SyncDeletions()
 }
 
 // Orders are the changes that only the controller may make.
 type Orders struct {
 	manager *Manager
+	to      kafka.BrokerEpoch
 	table   *tableEdit
 }
 
@@ -78,19 +88,14 @@ func (o Orders) Assign(now time.Time, topic string, id kafka.TopicID, state *kms
 		replicas: kafka.BrokerIDs(state.Replicas),
 		adding:   kafka.BrokerIDs(state.AddingReplicas),
 	}
-	p := o.table.partitions[tp]
 	isReplica := slices.Contains(a.replicas, m.options.Self)
-	if p == nil && (!isReplica || tp.Partition < 0 || kafka.CheckTopicName(topic) != nil) {
+	if o.table.partitions[tp] == nil && (!isReplica || tp.Partition < 0 || kafka.CheckTopicName(topic) != nil) {
 		return kafka.UnknownTopicOrPartition
 	}
-	log, err := m.options.Logs.Create(tp, id, state.IsNew)
-	if err != nil {
+	p, err := o.host(tp, id, state.IsNew)
+	if m.noteShortage(tp, err); err != nil {
 		m.options.Logger.Error("Cannot host a replica", zap.Stringer("partition", tp), zap.Error(err))
 		return err
-	}
-	if p == nil {
-		p = &Partition{manager: m, id: tp, log: log, leaderEpoch: kafka.NoLeaderEpoch}
-		o.table.writable()[tp] = p
 	}
 
 	p.mu.Lock()
@@ -107,6 +112,37 @@ func (o Orders) Assign(now time.Time, topic string, id kafka.TopicID, state *kms
 		return nil
 	}
 	return m.assume(now, p, a)
+}
+
+// host returns the replica of a partition, which it creates if need be.
+func (o Orders) host(tp kafka.TopicPartition, id kafka.TopicID, isNew bool) (*Partition, error) {
+	m, p := o.manager, o.table.partitions[tp]
+	log, err := m.options.Logs.Create(tp, id, isNew)
+	// A deletion does not wait for a broker that is away and whose replica has been
+	// moved. So a log from before this registration can be in a new topic's way.
+	if errors.Is(err, kafka.InconsistentTopicID) && isNew && (p == nil || p.assignedTo < o.to) {
+		m.options.Logger.Warn("Keeping the log of an earlier topic of this name in a folder that ends in -stray", zap.Stringer("partition", tp), zap.Error(err))
+		o.remove(tp)
+		if p, err = nil, m.options.Logs.SetAside(tp); err == nil {
+			log, err = m.options.Logs.Create(tp, id, isNew)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if p == nil {
+		p = &Partition{manager: m, id: tp, log: log, leaderEpoch: kafka.NoLeaderEpoch}
+		o.table.writable()[tp] = p
+	}
+	p.assignedTo = o.to
+	return p, nil
+}
+
+func (o Orders) remove(tp kafka.TopicPartition) {
+	if p := o.table.partitions[tp]; p != nil {
+		o.manager.stop(p, removed)
+		delete(o.table.writable(), tp)
+	}
 }
 
 func (m *Manager) assume(now time.Time, p *Partition, a assignment) error {
@@ -143,8 +179,7 @@ func (o Orders) Stop(tp kafka.TopicPartition, epoch kafka.LeaderEpoch, erase boo
 		case epoch >= 0 && epoch < p.leaderEpoch:
 			return kafka.FencedLeaderEpoch
 		case erase:
-			m.stop(p, removed)
-			delete(o.table.writable(), tp)
+			o.remove(tp)
 		case p.role != leading && p.tiering.elected == nil || epoch > p.leaderEpoch:
 			// A leader of the current epoch goes on: nobody else may be
 			// elected, and no LeaderAndIsr at this epoch could restart it.
@@ -152,6 +187,7 @@ func (o Orders) Stop(tp kafka.TopicPartition, epoch kafka.LeaderEpoch, erase boo
 		}
 	}
 	if erase {
+		delete(m.uncreated, tp)
 		return m.options.Logs.Delete(tp)
 	}
 	_, err := m.options.Logs.Log(tp)

@@ -189,6 +189,9 @@ func (e *fetchEntry) handOver() FetchResult {
 	}
 	e.result.Records = logstore.Range{}
 	e.toldHighWatermark, e.toldLogStart = result.HighWatermark, result.LogStart
+	if result.Diverging != NoEpochEnd {
+		e.toldHighWatermark = kafka.NoOffset // The reader takes no watermark until it has cut its log.
+	}
 	return result
 }
 

@@ -70,12 +70,14 @@ type Manager struct {
 
 	control         sync.Mutex // Orders the controller's requests, and guards the rest.
 	controllerEpoch kafka.ControllerEpoch
+	controlledOn    kafka.Connection
 	fetchers        map[kafka.BrokerID]*Fetcher
+	uncreated       map[kafka.TopicPartition]bool // See noteShortage.
 }
 
 // NewManager returns a manager that hosts nothing until the controller says so.
 func NewManager(options Options) *Manager {
-	m := &Manager{options: options, fetchers: map[kafka.BrokerID]*Fetcher{}}
+	m := &Manager{options: options, fetchers: map[kafka.BrokerID]*Fetcher{}, uncreated: map[kafka.TopicPartition]bool{}}
 	m.partitions.Store(&partitionTable{})
 	m.proposer = &Proposer{manager: m, wake: make(chan struct{}, 1)}
 	return m

@@ -25,6 +25,8 @@ type Partition struct {
 	id      kafka.TopicPartition
 	log     *logstore.Log
 	fetcher *Fetcher // While following. Guarded by Manager.control.
+	// assignedTo is the registration that last had orders for it. Guarded by Manager.control.
+	assignedTo kafka.BrokerEpoch
 	// benched is true from the answer that takes an unfit replica offline until
 	// the one that brings it back. Guarded by Manager.control.
 	benched bool

@@ -21,7 +21,7 @@ import (
 
 // ErrOlderConnection asks for the connection to be closed, with no reply. If its
 // client is still there, it sends the request again on a new one.
-var ErrOlderConnection = errors.New("the sender has since used a newer connection, so the request may belong to an earlier transaction")
+var ErrOlderConnection = errors.New("the sender has since used a newer connection, so the request may have been overtaken")
 
 // writerMemory is how long an idle writer is kept. No request is delayed longer.
 const writerMemory = 15 * time.Minute

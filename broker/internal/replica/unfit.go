@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"klamm/internal/vfs"
 	"klamm/kafka"
 )
 
@@ -70,12 +71,24 @@ func (m *Manager) bench(p *Partition, a assignment) bool {
 	return true
 }
 
+// noteShortage remembers a replica that could not be created for want of space or
+// of descriptors. The controller would not offer it again unless it is asked to.
+func (m *Manager) noteShortage(tp kafka.TopicPartition, creation error) {
+	if !vfs.OutOfSpace(creation) && !vfs.OutOfDescriptors(creation) {
+		delete(m.uncreated, tp)
+	} else if !m.uncreated[tp] {
+		m.uncreated[tp] = true
+		m.options.Ailing()
+	}
+}
+
 // ReviewFitness reports whether the notice of a failed disk should be posted,
 // and whether any replica is ailing, so that a later review may find it should.
 func (m *Manager) ReviewFitness() (post, ailing bool) {
 	m.control.Lock()
 	defer m.control.Unlock()
 	cluster := m.options.Cluster.Current()
+	post = len(m.uncreated) > 0
 	for tp, p := range *m.partitions.Load() {
 		state, known := cluster.Partition(tp)
 		post = post || p.benched || (known && m.mustYield(p, state.ISR))
