@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/record/recordtest"
+	"klamm/internal/wire/wiretest"
 	"klamm/kafka"
 	"klamm/test/harness"
 	"klamm/test/harness/zktest"
@@ -70,7 +71,7 @@ func hungDisk(r *rig) string {
 func (r *rig) refusesSoon(id int) bool {
 	conn := byhand.Dial(r.t, r.Brokers[id])
 	return soon(func() bool {
-		code := byhand.Outcome(conn.Do(produceRequest(1, recordtest.Batch{Records: []recordtest.Record{{Value: "doubtful"}}})))
+		code := wiretest.Outcome(conn.Do(produceRequest(1, recordtest.Batch{Records: []recordtest.Record{{Value: "doubtful"}}})))
 		require.Contains(r.t, []kafka.ErrorCode{kafka.NoError, kafka.NotLeaderOrFollower}, code)
 		return code != kafka.NoError
 	})

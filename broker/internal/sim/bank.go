@@ -1,118 +1,80 @@
 package sim
 
 import (
-	"context"
 	"fmt"
-	"maps"
-	"slices"
 
-	"klamm/controller"
-	"klamm/internal/record"
 	"klamm/kafka"
 )
 
-const (
-	ledger      = "ledger"
-	tellerCount = 2
-)
+const tellerCount = 2
 
-// transfer is one transaction, which writes its number once to every account.
+// transfer is one transaction. It writes its number once to every account, and
+// may commit it as the offset of a group of its own.
 type transfer struct {
-	commitSent, acknowledged bool
+	hasOffset, commitSent, acknowledged bool
 }
 
-// bank is the transactional part of a run. Its zero value is closed and empty.
+// bank is the transactional part of a run.
 type bank struct {
-	world                  *world
-	accounts, coordinators []kafka.TopicPartition
+	link
+	accounts, coordinators []*partition
+	offsets                *partition
 	tellers                []*teller
 	transfers              []transfer
-	committed              int
-	producerIDs            kafka.ProducerID
 }
 
-func (b *bank) open(w *world, admin controller.Admin) error {
-	b.world = w
-	for _, name := range []string{ledger, kafka.TransactionsTopic} {
-		if _, _, err := admin.CreateTopic(controller.NewTopic{Name: name, Partitions: partitionCount, ReplicationFactor: brokerCount}); err != nil {
-			return err
+func openBank(w *world, offsets *partition) *bank {
+	b := &bank{link: w.newClientLink("bank"), offsets: offsets}
+	b.accounts, b.coordinators = w.createTopic("ledger", 2).partitions, w.createTopic(kafka.TransactionsTopic, 1).partitions
+	for range tellerCount {
+		b.tellers = append(b.tellers, startTeller(b))
+	}
+	w.clients = append(w.clients, startHistorian(pick(w, b.accounts)))
+	return b
+}
+
+func transferGroup(number int) string { return fmt.Sprintf("transfer-%d", number) }
+
+// transferTime carries a transfer's number in a batch's header.
+func transferTime(number int) kafka.Timestamp {
+	return kafka.TimestampOf(started) + kafka.Timestamp(number)
+}
+
+func (b *bank) unfinished() error {
+	for _, t := range b.tellers {
+		if !t.stopped {
+			return fmt.Errorf("%s cannot finish", t.id)
 		}
-	}
-	for id := range kafka.PartitionID(partitionCount) {
-		b.accounts = append(b.accounts, kafka.TopicPartition{Topic: ledger, Partition: id})
-		b.coordinators = append(b.coordinators, kafka.TopicPartition{Topic: kafka.TransactionsTopic, Partition: id})
-	}
-	for i := range tellerCount {
-		b.tellers = append(b.tellers, startTeller(b, fmt.Sprintf("teller-%d", i)))
 	}
 	return nil
 }
 
-// Next implements api.ProducerIDs for every broker.
-func (b *bank) Next(context.Context) (kafka.ProducerID, error) {
-	b.producerIDs++
-	return b.producerIDs, nil
-}
-
-// closed reports whether the tellers have stopped and no replica has a
-// transaction open. Every broker must be running.
-func (b *bank) closed() bool {
+// audit checks that each transfer is committed everywhere or nowhere, and that
+// this agrees with what its teller did and was told.
+func (b *bank) audit() error {
+	entries := map[kafka.Timestamp]int{}
 	for _, account := range b.accounts {
-		for _, h := range b.world.hosts {
-			log, _ := h.process.Logs.Log(account)
-			if log == nil || log.Offsets().LastStable != b.world.hosts[0].logEnd(account) {
-				return false
+		isAborted := account.abortedOffsets()
+		for _, entry := range account.log {
+			if !entry.marker && !isAborted[entry.first] {
+				entries[entry.timestamp]++
 			}
 		}
 	}
-	return !slices.ContainsFunc(b.tellers, func(t *teller) bool { return !t.stopped })
-}
-
-// audit checks that each transfer is committed in every account or in none, and
-// that this agrees with what its teller did and was told.
-func (b *bank) audit() error {
-	entries := map[int]int{}
-	for _, account := range b.accounts {
-		if err := b.countCommitted(account, entries); err != nil {
-			return err
-		}
+	groups := make([]string, len(b.transfers))
+	for number := range groups {
+		groups[number] = transferGroup(number)
 	}
-	for _, number := range slices.Sorted(maps.Keys(entries)) {
-		if entries[number] != len(b.accounts) || !b.transfers[number].commitSent {
-			return fmt.Errorf("torn: transfer %d (%+v) has %d committed entries", number, b.transfers[number], entries[number])
+	offsets, err := b.fetchOffsets(b.offsets, b.accounts[0], groups)
+	for number, offset := range offsets {
+		t, found := b.transfers[number], entries[transferTime(number)]
+		whole := found == len(b.accounts) && t.commitSent && (offset == kafka.Offset(number)) == t.hasOffset
+		if absent := found == 0 && offset == kafka.NoOffset; !whole && !absent {
+			return fmt.Errorf("torn: transfer %d (%+v) has %d committed entries, and the offset %d", number, t, found, offset)
 		}
-	}
-	for number, t := range b.transfers {
-		if t.acknowledged && entries[number] == 0 {
+		if t.acknowledged && !whole {
 			return fmt.Errorf("lost: transfer %d was committed", number)
 		}
 	}
-	return nil
-}
-
-// countCommitted works from the batches alone, and not from the log's indexes.
-func (b *bank) countCommitted(account kafka.TopicPartition, entries map[int]int) error {
-	h, open := b.world.hosts[0], map[kafka.ProducerID][]int{}
-	var header record.Header
-	for next := kafka.Offset(0); next < h.logEnd(account); next = header.Last + 1 {
-		data, err := h.read(account, next)
-		if err != nil {
-			return err
-		}
-		batch, err := record.Next(data, &header)
-		if err != nil {
-			return err
-		}
-		if !header.Has(record.Control) {
-			open[header.ProducerID] = append(open[header.ProducerID], int(header.MaxTimestamp-kafka.TimestampOf(started)))
-			continue
-		}
-		if marker, _ := batch.Marker(); marker.Commit {
-			for _, number := range open[header.ProducerID] {
-				entries[number]++
-			}
-		}
-		delete(open, header.ProducerID)
-	}
-	return nil
+	return err
 }

@@ -6,9 +6,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/controller"
+	"klamm/internal/wakeup"
 )
 
 const resendDelay = 100 * time.Millisecond
+
+// candidate is the loop of controller.Controller, for one session of a broker.
+type candidate struct {
+	*controller.Machine
+	run   *task
+	links [brokerCount]controllerLink
+}
 
 // controllerLink is the controller's queue for one broker.
 type controllerLink struct {
@@ -17,35 +25,41 @@ type controllerLink struct {
 	sending bool
 }
 
-// stand is the loop of controller.Controller, for the broker's latest session.
 func (p *process) stand() {
 	w, wake := p.world, make(chan struct{}, 1)
-	machine := controller.NewMachine(p.ControllerOptions(), p.Member.Store(), func() {
-		if len(wake) == 0 {
-			wake <- struct{}{}
-		}
-	})
-	var links [brokerCount]controllerLink
-	for i := range links {
-		links[i].link = p.newLink("controller")
+	c := &candidate{Machine: controller.NewMachine(p.ControllerOptions(), p.session, func() { wakeup.Signal(wake) })}
+	for i := range c.links {
+		c.links[i].link = p.newLink("controller")
 	}
-	var run *task
-	run = w.spawn(p, wake, func() time.Time {
-		again := machine.Step(w.now)
-		for _, message := range machine.Outbox() {
-			links[message.To].queue = append(links[message.To].queue, message)
+	c.run = w.spawn(p, wake, func() time.Time {
+		again := c.Step(w.now)
+		for _, message := range c.Outbox() {
+			w.witnessController(c, message.Request)
+			c.links[message.To].queue = append(c.links[message.To].queue, message)
 		}
-		for i := range links {
-			links[i].sendNext(machine, run)
+		for i := range c.links {
+			c.sendNext(&c.links[i])
 		}
 		return again
 	})
-	p.machine, p.machineRun = machine, run
+	p.candidate = c
 }
 
-// sendNext keeps one message in flight, until it is answered or unwanted.
-func (l *controllerLink) sendNext(machine *controller.Machine, run *task) {
-	for !l.sending && len(l.queue) > 0 && !machine.Wants(l.queue[0]) {
+func (c *candidate) end() {
+	c.run.ended = true
+	c.Close()
+	for i := range c.links {
+		c.links[i].hangUp(errReset)
+	}
+}
+
+// sendNext keeps one message in flight, until it is answered or unwanted. An
+// unwanted one may still arrive, after those that follow on a new connection.
+func (c *candidate) sendNext(l *controllerLink) {
+	if l.sending && len(l.queue) > 0 && !c.Wants(l.queue[0]) {
+		l.hangUp(errReset)
+	}
+	for !l.sending && len(l.queue) > 0 && !c.Wants(l.queue[0]) {
 		l.queue = l.queue[1:]
 	}
 	if l.sending || len(l.queue) == 0 {
@@ -55,13 +69,22 @@ func (l *controllerLink) sendNext(machine *controller.Machine, run *task) {
 	l.sending = true
 	l.send(message.To, message.Request, func(response kmsg.Response, err error) {
 		pause := resendDelay
-		if err == nil && !run.ended {
+		if err == nil && !c.run.ended {
 			l.queue, pause = l.queue[1:], 0
-			machine.Replied(w.now, message, response)
+			c.Replied(w.now, message, response)
 		}
 		w.after(pause, func() {
 			l.sending = false
-			w.poke(run)
+			c.run.poke()
 		})
 	})
+}
+
+// controller returns the running broker that /controller names, or nil.
+func (w *world) controller() *process {
+	holder, err := w.observer.Controller()
+	if w.must(err); holder.ID < 0 {
+		return nil
+	}
+	return w.hosts[holder.ID].process
 }

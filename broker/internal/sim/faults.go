@@ -6,117 +6,170 @@ import (
 	"klamm/zkstore"
 )
 
-// scheduleFault draws faults one after another, often close enough to overlap.
-func (w *world) scheduleFault() {
-	w.after(w.between(100*time.Millisecond, 4*time.Second), func() {
-		if w.now.Sub(started) >= faultyTime {
-			return
+// faults are those that strike a running broker.
+var faults = []func(*process){
+	(*process).killNow, (*process).stop, (*process).cutPower, (*process).cutAllPower, (*process).wipe,
+	(*process).crashInWrite, (*process).fillDisk, (*process).failDisk, (*process).pause,
+	(*process).cutOneWay, (*process).cutBothWays, (*process).isolate, (*process).cutFromZooKeeper, (*process).resetConnections,
+	(*process).expireSession, (*process).loseZooKeeperMessages, (*process).deleteController, (*process).ambushController,
+}
+
+// startFaults gives the run a pace and a few kinds of fault of its own. Runs with
+// all kinds would be alike, and none would repeat one kind often enough to go deep.
+func (w *world) startFaults() {
+	kinds := someOf(w, 2+w.random.IntN(len(faults)/2), faults)
+	w.repeat(pick(w, []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}), func() {
+		if victim := w.victim(); victim != nil && !victim.stopping {
+			pick(w, kinds)(victim)
 		}
-		faults := []func(*host){
-			(*host).kill, (*host).kill, (*host).cutPower, (*host).pause, (*host).pause,
-			(*host).expireSession, (*host).resetConnections, (*host).loseZooKeeperMessage, (*host).deleteController,
-		}
-		victim, fault := w.hosts[w.random.IntN(brokerCount)], faults[w.random.IntN(len(faults))]
-		if victim.process != nil && !w.now.Before(w.calmUntil) {
-			fault(victim)
-		}
-		w.scheduleFault()
 	})
+	w.archive.startFaults()
 }
 
-// kill ends the process. The page cache, and so every write, survives.
-func (h *host) kill() {
-	h.world.log("FAULT broker %d is killed", h.advertised.ID)
-	h.disk = h.disk.AfterKill()
-	h.die()
-}
-
-// cutPower also loses what was not synced. If every write is synced it strikes
-// all brokers at once. If not, replication makes up for the loss only while the
-// broker is not the last of an ISR, so it strikes one and no fault may overlap.
-func (h *host) cutPower() {
-	w := h.world
-	victims := w.hosts
-	if !w.options.Flush {
-		if !w.healthy() {
-			return
-		}
-		victims, w.calmUntil = []*host{h}, w.now.Add(3*sessionTimeout)
+// victim favours the leaders and the controller. It is nil if the broker is down.
+func (w *world) victim() *process {
+	if leader := pick(w, w.livePartitions()).state.Leader; leader >= 0 && w.oneIn(3) {
+		return w.hosts[leader].process
 	}
-	for _, victim := range victims {
-		if victim.process != nil {
-			w.log("FAULT broker %d loses power", victim.advertised.ID)
-			victim.disk = victim.disk.AfterPowerCut(w.random)
-			victim.die()
-		}
+	if w.oneIn(5) {
+		return w.controller()
+	}
+	return pick(w, w.hosts).process
+}
+
+// spell draws the end of a fault, which is often past a session and a lag time.
+func (h *host) spell() moment {
+	until := h.world.elapsed + h.world.upTo(3*sessionTimeout)
+	h.troubledUntil = max(h.troubledUntil, until)
+	return until
+}
+
+func (p *process) pause() {
+	p.pausedUntil = max(p.pausedUntil, p.spell())
+	p.world.note(paused, "broker %d, until %dms", p.id, p.pausedUntil.Milliseconds())
+	p.fallSilent(p.pausedUntil)
+}
+
+// fallSilent has ZooKeeper hear nothing from the broker for a while.
+func (p *process) fallSilent(until moment) {
+	if w, session := p.world, p.session; until > w.elapsed+sessionTimeout {
+		w.after(sessionTimeout, func() {
+			if session.Connected() {
+				w.log("ZooKeeper gives up the session of broker %d", p.id)
+				w.tree.Expire(session)
+			}
+		})
 	}
 }
 
-func (h *host) die() {
-	w, p := h.world, h.process
-	h.process, p.dead = nil, true
+func (w *world) cut(from, to party, until moment) {
+	if from != to {
+		w.cutUntil[from][to] = max(w.cutUntil[from][to], until)
+	}
+}
+
+func (p *process) otherParty() party {
+	return (p.id + 1 + party(p.world.random.IntN(partyCount-1))) % partyCount
+}
+
+func (p *process) cutOneWay() {
+	ends, until := someOf(p.world, 2, []party{p.id, p.otherParty()}), p.spell()
+	p.world.note(cutOneWay, "from %d to %d, until %dms", ends[0], ends[1], until.Milliseconds())
+	p.world.cut(ends[0], ends[1], until)
+}
+
+func (p *process) cutBothWays() { p.cutFrom(p.otherParty(), p.spell()) }
+
+func (p *process) cutFrom(other party, until moment) {
+	p.world.note(cutBothWays, "between %d and %d, until %dms", p.id, other, until.Milliseconds())
+	p.world.cut(p.id, other, until)
+	p.world.cut(other, p.id, until)
+}
+
+// isolate leaves the broker its clients, and sometimes ZooKeeper.
+func (p *process) isolate() {
+	until := p.spell()
+	for _, other := range p.world.hosts {
+		if other != p.host {
+			p.cutFrom(other.id, until)
+		}
+	}
+	if p.world.oneIn(2) {
+		p.blockZooKeeper(until)
+	}
+}
+
+func (p *process) cutFromZooKeeper() { p.blockZooKeeper(p.spell()) }
+
+// blockZooKeeper holds up the loops that call ZooKeeper. The rest serves on.
+func (p *process) blockZooKeeper(until moment) {
+	until = max(until, p.keeper.blockedUntil)
+	p.world.note(cutOff, "broker %d, until %dms", p.id, until.Milliseconds())
+	p.keeper.blockedUntil, p.candidate.run.blockedUntil = until, until
+	p.fallSilent(until)
+}
+
+func (p *process) resetConnections() {
+	p.world.note(reset, "broker %d", p.id)
 	p.dropConnections()
-	h.expireAfterSilence(p.Member.Store(), func() bool { return true })
-	w.after(w.between(0, 3*sessionTimeout), h.boot)
-}
-
-// pause stops the process for a while, often past its session and its lag time.
-func (h *host) pause() {
-	w, p := h.world, h.process
-	if p.paused {
-		return
-	}
-	w.log("FAULT broker %d pauses", p.id)
-	p.paused = true
-	h.expireAfterSilence(p.Member.Store(), func() bool { return p.paused })
-	w.after(w.between(0, 3*sessionTimeout), func() {
-		w.log("broker %d resumes", p.id)
-		p.paused = false
-	})
-}
-
-func (h *host) expireAfterSilence(session *zkstore.Store, stillSilent func() bool) {
-	h.world.after(sessionTimeout, func() {
-		if stillSilent() {
-			h.world.log("the session of broker %d expires", h.advertised.ID)
-			h.world.tree.Expire(session)
-		}
-	})
 }
 
 // expireSession leaves a broker running, and leading, that ZooKeeper thinks dead.
-func (h *host) expireSession() {
-	h.world.log("FAULT the session of broker %d expires", h.advertised.ID)
-	h.world.tree.Expire(h.process.Member.Store())
+func (p *process) expireSession() {
+	p.world.note(expired, "broker %d", p.id)
+	p.world.tree.Expire(p.session)
 }
 
-func (h *host) resetConnections() {
-	h.world.log("FAULT the connections of broker %d are reset", h.advertised.ID)
-	h.process.dropConnections()
-}
-
-func (p *process) dropConnections() {
-	for _, l := range p.links {
-		l.hangUp(errReset)
-	}
-	for _, c := range p.accepted {
-		c.closeServer()
-	}
-	p.accepted = nil
-}
-
-func (h *host) loseZooKeeperMessage() {
-	w := h.world
-	w.log("FAULT broker %d will lose a ZooKeeper message", h.advertised.ID)
-	if w.random.IntN(2) == 0 {
-		w.tree.LoseReply(h.process.Member.Store())
-	} else {
-		w.tree.LoseRequest(h.process.Member.Store())
+func (p *process) loseZooKeeperMessages() {
+	w := p.world
+	for range 1 + w.random.IntN(4) {
+		if w.oneIn(3) {
+			w.note(requestLost, "broker %d, at a coming write", p.id)
+			w.tree.LoseRequest(p.session)
+		} else {
+			w.note(replyLost, "broker %d, at a coming write", p.id)
+			w.tree.LoseReply(p.session)
+		}
 	}
 }
 
 // deleteController is the operator's cure for a stuck controller.
-func (h *host) deleteController() {
-	h.world.log("FAULT /controller is deleted")
-	_ = h.world.observer.Raw().Delete("/controller", zkstore.AnyVersion) // There may be none just now.
+func (p *process) deleteController() {
+	p.world.note(deposed, "by an operator")
+	p.world.vacateController()
+}
+
+func (w *world) vacateController() {
+	_ = w.observer.Raw().Delete("/controller", zkstore.AnyVersion) // There may be none just now.
+}
+
+// ambushController stops the controller in the middle of its work. Either its
+// session ends there, or this broker takes over before it goes on unawares.
+func (p *process) ambushController() {
+	w := p.world
+	w.ambush = func() {
+		old := w.controller()
+		if old == nil || !w.faulty() {
+			return
+		}
+		w.note(ambushed, "broker %d", old.id)
+		if rival := p.candidate.run; old != p && !rival.isOver() && max(rival.blockedUntil, p.pausedUntil) <= w.elapsed {
+			w.vacateController()
+			w.step(rival)
+		} else {
+			w.tree.Expire(old.session)
+		}
+	}
+}
+
+func (w *world) springAmbush() {
+	if ambush := w.ambush; ambush != nil {
+		w.ambush = nil
+		for _, t := range w.topics {
+			for _, p := range t.partitions {
+				p.witnessState() // One call can write several, and their watches are yet to fire.
+			}
+		}
+		ambush()
+	}
 }

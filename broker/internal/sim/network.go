@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,6 +20,14 @@ var (
 	errTimedOut = errors.New("request timed out")
 )
 
+// party is a place in the network: a broker's id, or outside for every client.
+type party = kafka.BrokerID
+
+const (
+	outside    party = brokerCount
+	partyCount       = brokerCount + 1
+)
+
 // link is one party's way to other brokers. Like peer.Conn it dials when it
 // must, and hangs up after a failure; unlike it, it can pipeline.
 type link struct {
@@ -30,30 +39,45 @@ type link struct {
 
 // conn is a TCP connection: ordered, with delays, and either end can go first.
 type conn struct {
-	link   *link
-	server *process
+	link               *link
+	server             *process
+	toServer, toClient direction
 
-	awaiting       []exchange // Sent and unanswered.
-	toServerAt     time.Time  // When the last frame sent each way arrives.
-	toClientAt     time.Time
+	awaiting       []*exchange // Sent and unanswered.
 	clientIsClosed bool
 
-	session    network.Session
-	serving    *task
-	unserved   [][]byte
-	replies    []network.Reply
-	pipelining bool
+	session              network.Session
+	serving              *task
+	unserved, unanswered []*exchange
+	pipelining           bool
+}
+
+type direction struct {
+	from, to    party
+	lastArrival moment
 }
 
 type exchange struct {
 	request kmsg.Request
 	id      int32
+	frame   []byte
+	reply   network.Reply
 	done    func(kmsg.Response, error)
+}
+
+func (l *link) party() party {
+	if l.owner == nil {
+		return outside
+	}
+	return l.owner.id
 }
 
 // send calls done later, and only while the link's owner is running.
 func (l *link) send(to kafka.BrokerID, request kmsg.Request, done func(kmsg.Response, error)) {
 	w := l.world
+	if l.owner != nil && l.owner.dead {
+		return
+	}
 	if to < 0 || w.hosts[to].process == nil {
 		w.after(w.delay(), func() { l.deliver(func() { done(nil, errReset) }) })
 		return
@@ -62,17 +86,19 @@ func (l *link) send(to kafka.BrokerID, request kmsg.Request, done func(kmsg.Resp
 		l.hangUp(errReset)
 		l.conn = server.accept(l)
 	}
-	c, id := l.conn, w.random.Int32()
-	frame, err := wire.AppendRequest(nil, request, id, l.name)
+	c, e := l.conn, &exchange{request: request, id: w.random.Int32(), done: done}
+	frame, err := wire.AppendRequest(make([]byte, 0, 256), request, e.id, l.name)
 	w.must(err)
-	c.awaiting = append(c.awaiting, exchange{request, id, done})
-	w.travel(&c.toServerAt, func() {
-		w.log("%s -> %d: %s, %d bytes", l.name, to, kmsg.NameForKey(request.Key()), len(frame))
-		c.unserved = append(c.unserved, frame[wire.LengthSize:])
-		w.poke(c.serving)
+	e.frame, c.awaiting = frame[wire.LengthSize:], append(c.awaiting, e)
+	w.travel(&c.toServer, func() {
+		if w.tracing() {
+			w.log("%s -> %d: %s", l.name, to, describe(request))
+		}
+		c.unserved = append(c.unserved, e)
+		c.serving.poke()
 	})
 	w.after(requestTimeout, func() {
-		if len(c.awaiting) > 0 && c.awaiting[0].id == id {
+		if len(c.awaiting) > 0 && c.awaiting[0] == e {
 			c.closeClient(errTimedOut)
 		}
 	})
@@ -86,28 +112,67 @@ func (l *link) hangUp(cause error) {
 
 // deliver runs a callback as the link's owner, as soon as that can run.
 func (l *link) deliver(callback func()) {
-	var once *task
-	once = l.world.spawn(l.owner, nil, func() time.Time {
-		once.ended = true
+	if l.owner == nil {
+		l.world.after(0, callback)
+		return
+	}
+	l.owner.inbox = append(l.owner.inbox, callback)
+	l.owner.reader.poke()
+}
+
+// readInbox runs one callback, so that the witness sees what each has done.
+func (p *process) readInbox() time.Time {
+	if len(p.inbox) > 0 {
+		callback := p.inbox[0]
+		if p.inbox = slices.Delete(p.inbox, 0, 1); len(p.inbox) > 0 {
+			p.reader.poke()
+		}
 		callback()
-		return time.Time{}
-	})
+	}
+	return time.Time{}
 }
 
 // delay is mostly a LAN's, and now and then long enough to be overtaken by events.
 func (w *world) delay() time.Duration {
-	if w.now.Sub(started) < faultyTime && w.random.IntN(200) == 0 {
-		return w.between(0, 2*time.Second)
+	if w.faulty() && w.oneIn(200) {
+		w.tally[delayed]++
+		return w.upTo(pick(w, []time.Duration{sessionTimeout / 4, sessionTimeout, 2 * requestTimeout}))
 	}
-	return w.between(100*time.Microsecond, 10*time.Millisecond)
+	return 100*time.Microsecond + w.upTo(10*time.Millisecond)
 }
 
 // travel runs arrive after a delay, and after all that went the same way before.
-func (w *world) travel(lastArrival *time.Time, arrive func()) {
-	if when := w.now.Add(w.delay()); when.After(*lastArrival) {
-		*lastArrival = when
+// What meets a cut is sent again when that ends, even if its sender has given up.
+func (w *world) travel(way *direction, arrive func()) {
+	way.lastArrival = max(way.lastArrival, max(w.elapsed, w.cutUntil[way.from][way.to])+w.delay())
+	w.at(way.lastArrival, arrive)
+}
+
+func (p *process) accept(from *link) *conn {
+	wake := make(chan struct{}, 1)
+	c := &conn{
+		link: from, server: p, session: p.server.Open(network.Peer{Listener: listener}, wake),
+		toServer: direction{from: from.party(), to: p.id}, toClient: direction{from: p.id, to: from.party()},
 	}
-	w.at(*lastArrival, arrive)
+	c.serving = p.world.spawn(p, wake, c.serve)
+	p.accepted = append(p.accepted, c)
+	return c
+}
+
+func (p *process) newLink(role string) *link {
+	l := &link{world: p.world, name: role + "-" + p.name, owner: p}
+	p.links = append(p.links, l)
+	return l
+}
+
+func (p *process) dropConnections() {
+	for _, l := range p.links {
+		l.hangUp(errReset)
+	}
+	for _, c := range p.accepted {
+		c.closeServer()
+	}
+	p.accepted = nil
 }
 
 // closeClient fails what is unanswered. Requests on their way still arrive.
@@ -123,7 +188,7 @@ func (c *conn) closeClient(cause error) {
 		c.link.deliver(func() { lost.done(nil, cause) })
 	}
 	c.awaiting = nil
-	c.link.world.travel(&c.toServerAt, c.closeServer)
+	c.link.world.travel(&c.toServer, c.closeServer)
 }
 
 func (c *conn) closeServer() {
@@ -132,19 +197,19 @@ func (c *conn) closeServer() {
 	}
 	c.serving.ended = true
 	if !c.server.dead {
-		for _, reply := range c.replies {
-			reply.Abandon()
+		for _, e := range c.unanswered {
+			e.reply.Abandon()
 		}
 	}
-	c.link.world.travel(&c.toClientAt, func() { c.closeClient(errReset) })
+	c.link.world.travel(&c.toClient, func() { c.closeClient(errReset) })
 }
 
 // serve is the connection loop of package network, as a step function.
 func (c *conn) serve() (again time.Time) {
-	for !c.serving.ended {
-		if len(c.unserved) > 0 && (len(c.replies) == 0 || (c.pipelining && c.session.Pipelines(c.unserved[0]))) {
+	for !c.serving.isOver() {
+		if len(c.unserved) > 0 && (len(c.unanswered) == 0 || (c.pipelining && c.session.Pipelines(c.unserved[0].frame))) {
 			c.serveNext()
-		} else if len(c.replies) == 0 {
+		} else if len(c.unanswered) == 0 {
 			break
 		} else if again = c.pollOldest(); !again.IsZero() {
 			return again
@@ -154,42 +219,48 @@ func (c *conn) serve() (again time.Time) {
 }
 
 func (c *conn) serveNext() {
-	w, frame := c.link.world, c.unserved[0]
-	c.unserved, c.pipelining = c.unserved[1:], c.session.Pipelines(frame)
-	reply, err := c.session.Serve(background, w.now, frame)
-	if err != nil {
-		w.log("%d hangs up on %s: %v", c.server.id, c.link.name, err)
-		c.closeServer()
+	e := c.unserved[0]
+	c.unserved, c.pipelining = slices.Delete(c.unserved, 0, 1), c.session.Pipelines(e.frame)
+	var err error
+	if e.reply, err = c.session.Serve(background, c.link.world.now, e.frame); err != nil {
+		c.refuse(err)
 		return
 	}
-	c.replies = append(c.replies, reply)
+	c.unanswered = append(c.unanswered, e)
+}
+
+func (c *conn) refuse(cause error) {
+	c.link.world.log("%d hangs up on %s: %v", c.server.id, c.link.name, cause)
+	c.closeServer()
 }
 
 func (c *conn) pollOldest() (again time.Time) {
-	w := c.link.world
+	w, e := c.link.world, c.unanswered[0]
 	var out network.Output
-	again, err := c.replies[0].Poll(w.now, &out)
-	if !again.IsZero() {
+	again, err := e.reply.Poll(w.now, &out)
+	if !again.IsZero() || c.server.dead {
 		return again
 	}
-	c.replies = c.replies[1:]
+	c.unanswered = slices.Delete(c.unanswered, 0, 1)
 	if errors.Is(err, replica.ErrOlderConnection) {
-		w.log("%d hangs up on %s: %v", c.server.id, c.link.name, err)
-		c.closeServer()
+		c.refuse(err)
 		return time.Time{}
 	}
 	w.must(err)
 	frame, err := out.Take()
 	w.must(err)
-	w.travel(&c.toClientAt, func() {
+	response, err := wire.ReadResponse(frame[wire.LengthSize:], e.request, e.id)
+	w.must(err)
+	c.server.witnessOrders(e.request, response)
+	w.travel(&c.toClient, func() {
 		if c.clientIsClosed {
 			return
 		}
-		answered := c.awaiting[0]
-		c.awaiting = c.awaiting[1:]
-		response, err := wire.ReadResponse(frame[wire.LengthSize:], answered.request, answered.id)
-		w.must(err)
-		c.link.deliver(func() { answered.done(response, err) })
+		if w.tracing() {
+			w.log("%s <- %d: %s", c.link.name, c.server.id, describe(response))
+		}
+		c.awaiting = slices.Delete(c.awaiting, 0, 1)
+		c.link.deliver(func() { e.done(response, err) })
 	})
 	return time.Time{}
 }

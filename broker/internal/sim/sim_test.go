@@ -1,73 +1,156 @@
 package sim
 
 import (
+	"bytes"
+	"cmp"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strconv"
 	"strings"
+
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"klamm/broker/internal/replica"
+	"golang.org/x/sync/errgroup"
 )
 
 var (
-	firstSeed = flag.Uint64("first-seed", 0, "the first seed to run")
-	seeds     = flag.Uint64("seeds", 100, "how many seeds to run")
+	seeds    = flag.String("seeds", os.Getenv("KLAMM_SIM_SEEDS"), "one seed, or a range such as 1000-1999")
+	failures = flag.Int("failures", 1, "how many seeds may fail before the run stops")
+	trace    = flag.Bool("trace", false, "have TestSeeds print the whole trace of each seed")
 )
 
-func mustRun(t *testing.T, options Options) Result {
+const (
+	ordinarySeeds = 300
+	// seedsPerReport is how many seeds run between two lines of progress.
+	seedsPerReport = 50
+)
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // A run keeps little, and makes much garbage.
+	os.Exit(m.Run())
+}
+
+// seedRange returns what -seeds asks for, or else the first count.
+func seedRange(t *testing.T, count uint64) (first, last uint64) {
 	t.Helper()
-	result, err := Run(options)
-	if err != nil {
-		trace := filepath.Join(os.TempDir(), "klamm-sim-trace.txt")
-		require.NoError(t, os.WriteFile(trace, []byte(result.Trace), 0o600))
-		t.Fatalf("%v\nThe trace is in %s. To run it again, add: -args -first-seed %d -seeds 1", err, trace, options.Seed)
+	if *seeds == "" {
+		return 0, count - 1
 	}
-	return result
+	from, to, isRange := strings.Cut(*seeds, "-")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := strconv.ParseUint(from, 10, 63)
+	last, lastErr := strconv.ParseUint(to, 10, 63)
+	require.True(t, firstErr == nil && lastErr == nil && first <= last, "give one seed or a range such as 1000-1999, not %q", *seeds)
+	return first, last
 }
 
-func TestNoAcknowledgedRecordIsLost(t *testing.T) {
-	t.Parallel()
-	var acknowledged, elections int
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		result := mustRun(t, Options{Seed: seed, Acks: replica.AcksAll, Flush: seed%4 == 3})
-		require.Positive(t, result.Acknowledged, "seed %d", seed)
-		acknowledged, elections = acknowledged+result.Acknowledged, elections+result.Elections
+// runSeeds prints its progress, so that a run that was cut short can be resumed.
+func runSeeds(t *testing.T, count uint64) Tally {
+	t.Helper()
+	first, last := seedRange(t, count)
+	total, failed := Tally{}, 0
+	for from := first; from <= last; from += seedsPerReport {
+		outcomes := runTogether(from, min(from+seedsPerReport-1, last))
+		for _, o := range outcomes {
+			for what, times := range o.tally {
+				total[what] += times
+			}
+			if o.err == nil {
+				continue
+			}
+			fmt.Println(explain(t, o))
+			t.Fail()
+			if failed++; failed >= *failures {
+				t.FailNow()
+			}
+		}
+		fmt.Printf("seeds %d-%d have run, and %d failed\n", first, outcomes[len(outcomes)-1].seed, failed)
 	}
-	require.Positive(t, elections)
-	t.Logf("%d records acknowledged across %d leader epochs", acknowledged, elections)
+	return total
 }
 
-func TestTransactionsAreAtomicAndEnd(t *testing.T) {
-	t.Parallel()
-	committed := 0
-	for seed := *firstSeed; seed < *firstSeed+(*seeds+9)/10; seed++ { // These runs cost more.
-		committed += mustRun(t, Options{Seed: seed, Acks: replica.AcksAll, Transactions: true}).Committed
+type outcome struct {
+	seed  uint64
+	tally Tally
+	err   error
+}
+
+func runTogether(first, last uint64) []outcome {
+	outcomes := make([]outcome, last-first+1)
+	var runs errgroup.Group
+	runs.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range outcomes {
+		runs.Go(func() error {
+			o, options := &outcomes[i], Options{Seed: first + uint64(i)}
+			if *trace {
+				options.Trace = os.Stdout
+			}
+			o.seed = options.Seed
+			o.tally, o.err = Run(options)
+			return nil
+		})
 	}
-	require.Positive(t, committed)
-	t.Logf("%d transactions committed", committed)
+	_ = runs.Wait()
+	return outcomes
+}
+
+func traceOf(seed uint64) string {
+	var trace bytes.Buffer
+	_, _ = Run(Options{Seed: seed, Trace: &trace}) // The trace ends with any violation.
+	return trace.String()
+}
+
+// explain plays a failed seed again for its trace, and shows the faults and the end.
+func explain(t *testing.T, failed outcome) string {
+	t.Helper()
+	const tail = 30
+	trace := traceOf(failed.seed)
+	path := filepath.Join(cmp.Or(os.Getenv("KLAMM_SIM_TRACES"), os.TempDir()), fmt.Sprintf("klamm-sim-%d.txt", failed.seed))
+	require.NoError(t, os.WriteFile(path, []byte(trace), 0o600))
+	lines := strings.SplitAfter(trace, "\n")
+	return fmt.Sprintf("seed %d: %v\nReplay: go test ./broker/internal/sim -run TestSeeds -seeds %[1]d\nThe trace is in %[3]s, and ends:\n%s",
+		failed.seed, failed.err, path, strings.Join(lines[max(0, len(lines)-tail):], ""))
+}
+
+func TestSeeds(t *testing.T) {
+	tally := runSeeds(t, ordinarySeeds)
+	for _, what := range Happenings {
+		t.Logf("%8d %s", tally[what], what)
+		if *seeds == "" && tally[what] == 0 {
+			t.Errorf("no seed had this: %s", what)
+		}
+	}
 }
 
 func TestASeedGivesOneHistory(t *testing.T) {
-	t.Parallel()
+	first, last := seedRange(t, 10)
 	traces := map[string]bool{}
-	const distinct = 5
-	for run := range uint64(2 * distinct) {
-		result, err := Run(Options{Seed: run % distinct, Acks: replica.AcksAll, Transactions: run%distinct == 0})
-		require.NoError(t, err)
-		traces[result.Trace] = true
+	for seed := first; seed <= last; seed++ {
+		var trace bytes.Buffer
+		traced, _ := Run(Options{Seed: seed, Trace: &trace})
+		untraced, _ := Run(Options{Seed: seed})
+		require.Equal(t, traced, untraced, "seed %d", seed)
+		if again := traceOf(seed); again != trace.String() {
+			require.Equal(t, strings.Split(trace.String(), "\n"), strings.Split(again, "\n"), "seed %d", seed)
+		}
+		require.False(t, traces[trace.String()], "seed %d repeats another", seed)
+		traces[trace.String()] = true
 	}
-	require.Equal(t, distinct, len(traces)) //nolint:testifylint // Len would print the traces.
 }
 
 // With acks=1 a leader acknowledges what only it has, so some seed must lose a
 // record. If none does, the faults are too mild or the checker is blind.
 func TestTheCheckerCatchesWhatAcksOneLoses(t *testing.T) {
-	t.Parallel()
-	for seed := range uint64(100) {
-		if _, err := Run(Options{Seed: seed, Acks: replica.AcksLeader}); err != nil && strings.Contains(err.Error(), "lost") {
+	for seed := range uint64(ordinarySeeds) {
+		if _, err := Run(Options{Seed: seed, TrustAcksOne: true}); err != nil {
+			require.ErrorContains(t, err, "was acknowledged")
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/coordinator"
+	"klamm/broker/internal/replica"
 	"klamm/internal/record"
 	"klamm/kafka"
 )
@@ -15,53 +16,49 @@ import (
 type teller struct {
 	bank     *bank
 	id       string
-	home     kafka.TopicPartition // Its coordinator's.
-	links    map[kafka.TopicPartition]*link
+	home     *partition // Its coordinator's.
+	links    [brokerCount]link
+	leaders  map[*partition]kafka.BrokerID // Each until it fails.
 	producer kafka.Producer
 	sequence int32 // The same in every account.
 	stopped  bool
 }
 
-func startTeller(b *bank, id string) *teller {
-	t := &teller{bank: b, id: id, home: b.coordinators[coordinator.PartitionFor(id, partitionCount)], links: map[kafka.TopicPartition]*link{}}
+func startTeller(b *bank) *teller {
+	way := b.world.newClientLink("teller")
+	t := &teller{bank: b, id: way.name, leaders: map[*partition]kafka.BrokerID{}}
+	t.home = b.coordinators[coordinator.PartitionFor(t.id, len(b.coordinators))]
+	for i := range t.links {
+		t.links[i] = way
+	}
 	t.restart()
 	return t
 }
 
 // ask sends a request to a partition's leader, and goes on to then if it succeeds.
-func (t *teller) ask(tp kafka.TopicPartition, request kmsg.Request, then func(kmsg.Response)) {
+func (t *teller) ask(p *partition, request kmsg.Request, then func(kmsg.Response)) {
 	w := t.bank.world
-	if t.links[tp] == nil {
-		t.links[tp] = &link{world: w, name: t.id}
+	leader, known := t.leaders[p]
+	if !known {
+		leader = p.leader()
 	}
-	t.links[tp].send(w.leaderOf(tp), request, func(response kmsg.Response, err error) {
-		code := kafka.RequestTimedOut
-		if err == nil {
-			code = outcomeOf(response)
+	t.links[max(leader, 0)].send(leader, request, func(response kmsg.Response, err error) {
+		code := outcomeOf(response, err)
+		if w.tracing() {
+			w.log("%s: %s as %v gives %v", t.id, kmsg.NameForKey(request.Key()), t.producer, code)
 		}
-		w.log("%s: %s as %v gives %v", t.id, kmsg.NameForKey(request.Key()), t.producer, code)
 		switch code {
 		case kafka.NoError:
+			t.leaders[p] = leader
 			then(response)
-		case kafka.InvalidProducerEpoch, kafka.ProducerFenced, kafka.TransactionAbortable, kafka.InvalidTxnState, kafka.OutOfOrderSequenceNumber:
+		case kafka.InvalidProducerEpoch, kafka.ProducerFenced, kafka.TransactionAbortable, kafka.InvalidTxnState,
+			kafka.OutOfOrderSequenceNumber, kafka.InvalidProducerIDMapping:
 			t.restart()
 		default:
-			w.after(retryDelay, func() { t.ask(tp, request, then) })
+			delete(t.leaders, p)
+			w.after(retryDelay, func() { t.ask(p, request, then) })
 		}
 	})
-}
-
-func outcomeOf(response kmsg.Response) kafka.ErrorCode {
-	switch r := response.(type) {
-	case *kmsg.InitProducerIDResponse:
-		return kafka.ErrorCode(r.ErrorCode)
-	case *kmsg.AddPartitionsToTxnResponse:
-		return kafka.ErrorCode(r.Topics[0].Partitions[0].ErrorCode)
-	case *kmsg.ProduceResponse:
-		return kafka.ErrorCode(r.Topics[0].Partitions[0].ErrorCode)
-	default:
-		return kafka.ErrorCode(response.(*kmsg.EndTxnResponse).ErrorCode)
-	}
 }
 
 func (t *teller) restart() {
@@ -76,53 +73,70 @@ func (t *teller) restart() {
 
 func (t *teller) begin() {
 	b := t.bank
-	if t.stopped = b.world.now.Sub(started) >= faultyTime; t.stopped {
+	if t.stopped = !b.world.faulty(); t.stopped {
 		return
+	}
+	accounts := kmsg.AddPartitionsToTxnRequestTopic{Topic: b.accounts[0].name}
+	for _, account := range b.accounts {
+		accounts.Partitions = append(accounts.Partitions, int32(account.tp.Partition))
 	}
 	request := &kmsg.AddPartitionsToTxnRequest{
 		Version: 3, TransactionalID: t.id, ProducerID: int64(t.producer.ID), ProducerEpoch: int16(t.producer.Epoch),
-	}
-	for topic, partitions := range kafka.ByTopic(b.accounts) {
-		request.Topics = append(request.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: partitions})
+		Topics: []kmsg.AddPartitionsToTxnRequestTopic{accounts},
 	}
 	number := len(b.transfers)
-	b.transfers = append(b.transfers, transfer{})
+	b.transfers = append(b.transfers, transfer{hasOffset: b.world.oneIn(2)})
 	b.world.log("%s begins transfer %d", t.id, number)
 	t.ask(t.home, request, func(kmsg.Response) { t.write(number, b.accounts) })
 }
 
-// write puts a transfer's number, as the timestamp, in each of the accounts.
-func (t *teller) write(number int, accounts []kafka.TopicPartition) {
+func (t *teller) write(number int, accounts []*partition) {
 	if len(accounts) == 0 {
 		t.sequence++
+		t.commitOffset(number)
+		return
+	}
+	header := record.Header{Attributes: record.Transactional, ProducerID: t.producer.ID, ProducerEpoch: t.producer.Epoch, BaseSequence: t.sequence}
+	request := produceRequest(accounts[0], replica.AcksAll, header, transferTime(number))
+	request.TransactionID = &t.id
+	t.ask(accounts[0], request, func(kmsg.Response) { t.write(number, accounts[1:]) })
+}
+
+func (t *teller) commitOffset(number int) {
+	b, group, id, epoch := t.bank, transferGroup(number), int64(t.producer.ID), int16(t.producer.Epoch)
+	if !b.transfers[number].hasOffset {
 		t.end(number)
 		return
 	}
-	var batch record.Builder
-	batch.Start(record.Header{Attributes: record.Transactional, ProducerID: t.producer.ID, ProducerEpoch: t.producer.Epoch, BaseSequence: t.sequence})
-	batch.Add(&record.Record{Timestamp: kafka.TimestampOf(started) + kafka.Timestamp(number)})
-	request := &kmsg.ProduceRequest{Version: 11, TransactionID: &t.id, Acks: -1, TimeoutMillis: 2000, Topics: []kmsg.ProduceRequestTopic{{
-		Topic:      ledger,
-		Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: int32(accounts[0].Partition), Records: batch.Finish(record.Levels{})}},
-	}}}
-	t.ask(accounts[0], request, func(kmsg.Response) { t.write(number, accounts[1:]) })
+	add := &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: t.id, ProducerID: id, ProducerEpoch: epoch, Group: group}
+	commit := &kmsg.TxnOffsetCommitRequest{
+		Version: 4, TransactionalID: t.id, Group: group, ProducerID: id, ProducerEpoch: epoch, Generation: -1,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{
+			Topic: b.accounts[0].name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: int64(number), LeaderEpoch: -1}},
+		}},
+	}
+	t.ask(t.home, add, func(kmsg.Response) {
+		t.ask(b.offsets, commit, func(kmsg.Response) { t.end(number) })
+	})
 }
 
 func (t *teller) end(number int) {
 	b, w := t.bank, t.bank.world
-	if w.random.IntN(10) == 0 {
+	if w.oneIn(10) {
 		t.restart() // As after a crash.
 		return
 	}
-	commit := w.random.IntN(3) > 0
+	commit := !w.oneIn(3)
 	b.transfers[number].commitSent = commit
 	request := &kmsg.EndTxnRequest{
 		Version: 3, TransactionalID: t.id, ProducerID: int64(t.producer.ID), ProducerEpoch: int16(t.producer.Epoch), Commit: commit,
 	}
 	t.ask(t.home, request, func(kmsg.Response) {
+		outcome := aborted
 		if b.transfers[number].acknowledged = commit; commit {
-			b.committed++
+			outcome = committed
 		}
-		w.after(w.between(0, 200*time.Millisecond), t.begin)
+		w.note(outcome, "transfer %d", number)
+		w.after(w.upTo(1500*time.Millisecond), t.begin)
 	})
 }

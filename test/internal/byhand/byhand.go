@@ -4,7 +4,6 @@ package byhand
 
 import (
 	"encoding/binary"
-	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -16,6 +15,7 @@ import (
 
 	"klamm/internal/record/recordtest"
 	"klamm/internal/wire"
+	"klamm/internal/wire/wiretest"
 	"klamm/kafka"
 	"klamm/test/harness"
 )
@@ -82,12 +82,12 @@ func (c Conn) Expect(want kafka.ErrorCode, request kmsg.Request) (response kmsg.
 	c.t.Helper()
 	name := kmsg.NameForKey(request.Key())
 	harness.Eventually(c.t, "an outcome of "+name, func() error {
-		if response = c.Do(request); slices.Contains(passing, Outcome(response)) {
-			return Outcome(response)
+		if response = c.Do(request); slices.Contains(passing, wiretest.Outcome(response)) {
+			return wiretest.Outcome(response)
 		}
 		return nil
 	})
-	require.Equal(c.t, want.Error(), Outcome(response).Error(), "%s v%d", name, request.GetVersion())
+	require.Equal(c.t, want.Error(), wiretest.Outcome(response).Error(), "%s v%d", name, request.GetVersion())
 	return response
 }
 
@@ -113,39 +113,6 @@ func (c Conn) HangsUpAt(request kmsg.Request) bool {
 		require.ErrorIs(c.t, err, io.EOF)
 	}
 	return err != nil
-}
-
-// Outcome is the error code of a response about one thing.
-func Outcome(response kmsg.Response) kafka.ErrorCode {
-	switch r := response.(type) {
-	case *kmsg.InitProducerIDResponse:
-		return kafka.ErrorCode(r.ErrorCode)
-	case *kmsg.AddPartitionsToTxnResponse:
-		return kafka.ErrorCode(r.Topics[0].Partitions[0].ErrorCode)
-	case *kmsg.AddOffsetsToTxnResponse:
-		return kafka.ErrorCode(r.ErrorCode)
-	case *kmsg.EndTxnResponse:
-		return kafka.ErrorCode(r.ErrorCode)
-	case *kmsg.ProduceResponse:
-		return kafka.ErrorCode(r.Topics[0].Partitions[0].ErrorCode)
-	case *kmsg.TxnOffsetCommitResponse:
-		return kafka.ErrorCode(r.Topics[0].Partitions[0].ErrorCode)
-	case *kmsg.OffsetFetchResponse:
-		if r.ErrorCode != 0 {
-			return kafka.ErrorCode(r.ErrorCode)
-		}
-		return kafka.ErrorCode(r.Topics[0].Partitions[0].ErrorCode)
-	case *kmsg.WriteTxnMarkersResponse:
-		return kafka.ErrorCode(r.Markers[0].Topics[0].Partitions[0].ErrorCode)
-	case *kmsg.DescribeTransactionsResponse:
-		return kafka.ErrorCode(r.TransactionStates[0].ErrorCode)
-	case *kmsg.ListTransactionsResponse:
-		return kafka.ErrorCode(r.ErrorCode)
-	case *kmsg.DescribeProducersResponse:
-		return kafka.ErrorCode(r.Topics[0].Partitions[0].ErrorCode)
-	default:
-		panic(fmt.Sprintf("no outcome in a %T", response))
-	}
 }
 
 // Producer makes the requests of a transactional producer. Its id is also the
