@@ -38,6 +38,11 @@ func (s *Store) Expired() <-chan struct{} { return s.session.Expired() }
 // Connected reports whether the session has a connection to a server.
 func (s *Store) Connected() bool { return s.session.Connected() }
 
+// CatchUp makes later reads show every write that was finished before the call.
+// One server of an ensemble can be seconds behind another, so it comes before a
+// read that relies on what another broker or a client has said.
+func (s *Store) CatchUp() error { return s.session.CatchUp() }
+
 // Close ends the session, which deletes its ephemeral znodes, and fails the
 // calls in flight. It may be called more than once.
 func (s *Store) Close() { s.session.Close() }

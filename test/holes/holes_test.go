@@ -30,6 +30,7 @@ var holes = []struct {
 	{"cut-off-leader", cutOffLeader, "it goes on acknowledging", "it stops acknowledging"},
 	{"truncation-during-send", truncationDuringSend, "the reply has a later leader's records", "the reply has no foreign records"},
 	{"cleaner-error", cleanerError, "compaction stays off", "compaction resumes"},
+	{"lagging-zookeeper", laggingZooKeeper, "the defaults are in force", "the topic's settings are in force"},
 }
 
 func TestFullHoles(t *testing.T) {

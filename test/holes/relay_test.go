@@ -25,6 +25,8 @@ import (
 type relay struct {
 	t               *testing.T
 	address, target string
+	readRequest     func(io.Reader) ([]byte, error)
+	stall           sync.RWMutex // Whoever holds it keeps all replies waiting.
 
 	mu       sync.Mutex
 	link     context.Context // Ends at a cut.
@@ -35,8 +37,10 @@ type relay struct {
 	answered int // Bytes that have come back on connections where a request was held.
 }
 
-func startRelay(t *testing.T, target string) *relay {
-	r := &relay{t: t, address: proc.FreeAddress(t), target: target}
+func startRelay(t *testing.T, target string) *relay { return startRelayOf(t, target, readFrame) }
+
+func startRelayOf(t *testing.T, target string, readRequest func(io.Reader) ([]byte, error)) *relay {
+	r := &relay{t: t, address: proc.FreeAddress(t), target: target, readRequest: readRequest}
 	listener, err := net.Listen("tcp", r.address)
 	require.NoError(t, err)
 	r.mend()
@@ -113,12 +117,15 @@ func (r *relay) carry(client net.Conn) {
 					r.answered += n
 				}
 			})
-			if _, writeErr := client.Write(buffer[:n]); err != nil || writeErr != nil {
+			r.stall.RLock()
+			_, writeErr := client.Write(buffer[:n])
+			r.stall.RUnlock()
+			if err != nil || writeErr != nil {
 				return
 			}
 		}
 	})
-	for frame, err := readFrame(client); err == nil; frame, err = readFrame(client) {
+	for frame, err := r.readRequest(client); err == nil; frame, err = r.readRequest(client) {
 		if released := r.holdUp(frame); released != nil {
 			select {
 			case <-released:
@@ -152,4 +159,11 @@ func readFrame(from io.Reader) ([]byte, error) {
 	frame := slices.Concat(length, make([]byte, binary.BigEndian.Uint32(length)))
 	_, err := io.ReadFull(from, frame[4:])
 	return frame, err
+}
+
+// readAny is for a protocol without frames.
+func readAny(from io.Reader) ([]byte, error) {
+	buffer := make([]byte, 1<<12)
+	n, err := from.Read(buffer)
+	return buffer[:n], err
 }

@@ -67,8 +67,11 @@ func ask[Result any](ctx context.Context, a *Admin, call func(*zkstore.Store) (R
 	done := make(chan error, 1)
 	a.calls.Go(func() {
 		defer func() { <-a.slots }()
-		var err error
-		result, err = call(a.Store())
+		store := a.Store()
+		err := store.CatchUp() // The client may just have made a change through another broker.
+		if err == nil {
+			result, err = call(store)
+		}
 		done <- err
 	})
 	select {

@@ -140,8 +140,12 @@ func (l *Live) Follow(store *zkstore.Store) error {
 }
 
 // ReadTopics reads the settings of topics that this broker is about to host.
-// Creating a topic posts no notice.
+// Creating a topic posts no notice, so a read that came too early would leave the
+// defaults in force for good.
 func (l *Live) ReadTopics(store *zkstore.Store, topics []string) error {
+	if err := store.CatchUp(); err != nil {
+		return err
+	}
 	l.reading.Lock()
 	defer l.reading.Unlock()
 	return l.readTopics(store, topics)

@@ -54,22 +54,6 @@ func start(t proc.T, jvm []string, settings map[string]string) *Server {
 	return s
 }
 
-// NewMember returns one server of an ensemble, not yet launched. Each of the
-// hosts must be the caller's own, since the ports are ZooKeeper's usual ones.
-func NewMember(t proc.T, hosts []string, index int) *Server {
-	t.Helper()
-	settings := map[string]string{"tickTime": "1000", "initLimit": "10", "syncLimit": "3"}
-	for i, host := range hosts {
-		settings[fmt.Sprint("server.", i+1)] = host + ":2888:3888"
-	}
-	// An election's back-off would otherwise grow to a minute.
-	s := configure(t, hosts[index]+":2181", []string{"-Dzookeeper.fastleader.maxNotificationInterval=2000"}, settings)
-	s.member = true
-	require.NoError(t, os.MkdirAll(settings["dataDir"], 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(settings["dataDir"], "myid"), fmt.Append(nil, index+1), 0o600))
-	return s
-}
-
 func configure(t proc.T, address string, jvm []string, settings map[string]string) *Server {
 	t.Helper()
 	dir := t.TempDir()

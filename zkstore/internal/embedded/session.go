@@ -80,6 +80,14 @@ func (s *Session) Children(paths ...string) []tree.Listing {
 	return listings
 }
 
+// CatchUp implements tree.Session. There is one copy, so no read lags.
+func (s *Session) CatchUp() error {
+	if s.over() {
+		return tree.ErrSessionExpired
+	}
+	return nil
+}
+
 // Commit implements tree.Session. The transactions run in order and share one sync.
 func (s *Session) Commit(txns ...tree.Txn) []tree.Outcome {
 	outcomes := make([]tree.Outcome, len(txns))

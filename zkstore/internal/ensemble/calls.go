@@ -115,6 +115,15 @@ func (s *Session) Children(paths ...string) []tree.Listing {
 	})
 }
 
+// CatchUp implements tree.Session. It holds even if the session then moves, since
+// no server takes a client that has seen more than it has itself.
+func (s *Session) CatchUp() error {
+	return s.retry(func() error {
+		_, err := s.conn.Sync("/")
+		return err
+	})
+}
+
 // Commit implements tree.Session.
 func (s *Session) Commit(txns ...tree.Txn) []tree.Outcome { return pipeline(txns, s.commit) }
 
@@ -151,13 +160,9 @@ func (s *Session) absoluteFor(op tree.Op) string {
 }
 
 // awaitLostWrite waits until reads show the fate of a write that got no reply.
-// The session may have moved to a server that lags, and a sync catches that up.
+// The session may have moved to a server that lags.
 func (s *Session) awaitLostWrite() error {
-	err := s.retry(func() error {
-		_, err := s.conn.Sync("/")
-		return err
-	})
-	if err != nil {
+	if err := s.CatchUp(); err != nil {
 		return err
 	}
 	return tree.ErrOutcomeUnknown

@@ -61,6 +61,9 @@ type Session interface {
 	ID() SessionID
 	Get(paths ...string) []Read
 	Children(paths ...string) []Listing
+	// CatchUp makes later reads show every write that any session had finished
+	// before the call. Without it they may come from a server that lags.
+	CatchUp() error
 
 	// Commit applies each transaction whole or not at all. ErrOutcomeUnknown
 	// means that the reply was lost. By then the transaction has either
