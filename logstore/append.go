@@ -51,6 +51,13 @@ func (l *Log) append(b record.Batch, leaderEpoch kafka.LeaderEpoch, now time.Tim
 		return Appended{}, err
 	}
 	original, duplicate, err := l.producers.Check(&h, b, l.end == 0, sequenced)
+	if err != nil && sequenced {
+		if learned, readErr := l.recall(h); readErr != nil {
+			err = readErr
+		} else if learned {
+			original, duplicate, err = l.producers.Check(&h, b, false, sequenced)
+		}
+	}
 	if err != nil {
 		return Appended{}, err
 	}

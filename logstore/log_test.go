@@ -375,3 +375,22 @@ func TestHungDiskPinsFewThreads(t *testing.T) {
 		require.NoError(t, <-results)
 	}
 }
+
+func TestARetryIsFoundBehindOtherBatchesAndSegments(t *testing.T) {
+	r := newRig(t, "segment.bytes=2000").open()
+	send := func(sequence int32) Appended {
+		batch := r.filler()
+		batch.Producer = &recordtest.Producer{ID: 7, Sequence: sequence}
+		return must(r.tryAppend(batch))
+	}
+	var originals []Appended
+	for sequence := range int32(5) {
+		originals = append(originals, send(sequence))
+		r.fill(40)
+	}
+	r.reopen()
+	for sequence, want := range originals {
+		want.Duplicate = true
+		require.Equal(t, want, send(int32(sequence)))
+	}
+}

@@ -26,12 +26,18 @@ type Written struct {
 	lastSequence int32
 }
 
+func writtenOf(h *record.Header) Written {
+	return Written{h.First, h.Last, h.MaxTimestamp, h.LastSequence()}
+}
+
 type producer struct {
 	epoch            kafka.ProducerEpoch
 	coordinatorEpoch int32
 	timestamp        kafka.Timestamp // Of the last batch or marker.
 	transaction      kafka.Offset    // Where the open one starts, or NoOffset.
 	batches          []Written       // Of the current epoch, oldest first.
+	// restored is set while batches may lack some that are in the log. See Recall.
+	restored bool
 }
 
 func (p *producer) nextSequence() int32 {
@@ -117,7 +123,7 @@ func (s *State) Apply(h *record.Header, b record.Batch) (abort logfile.Abort, ab
 	}
 	p := s.producer(h.ProducerID)
 	if h.ProducerEpoch != p.epoch {
-		p.epoch, p.batches = h.ProducerEpoch, p.batches[:0]
+		p.epoch, p.batches, p.restored = h.ProducerEpoch, p.batches[:0], false
 	}
 	p.timestamp, s.through = h.MaxTimestamp, h.Last+1
 	if h.Has(record.Control) {
@@ -126,7 +132,7 @@ func (s *State) Apply(h *record.Header, b record.Batch) (abort logfile.Abort, ab
 	if len(p.batches) == keptBatches {
 		p.batches = slices.Delete(p.batches, 0, 1)
 	}
-	p.batches = append(p.batches, Written{h.First, h.Last, h.MaxTimestamp, h.LastSequence()})
+	p.batches = append(p.batches, writtenOf(h))
 	if h.Has(record.Transactional) && p.transaction == kafka.NoOffset {
 		p.transaction, s.open = h.First, append(s.open, h.First)
 	}
@@ -248,6 +254,7 @@ func Restore(snapshot []logfile.Producer, at kafka.Offset) State {
 		if entry.LastOffset >= 0 {
 			first := entry.LastOffset - kafka.Offset(entry.OffsetDelta)
 			p.batches = []Written{{first, entry.LastOffset, entry.Timestamp, entry.LastSequence}}
+			p.restored = true
 		}
 		if p.transaction != kafka.NoOffset {
 			s.open = append(s.open, p.transaction)
