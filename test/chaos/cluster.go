@@ -20,7 +20,10 @@ import (
 	"klamm/test/internal/proc"
 )
 
-const sessionTimeout = 6 * time.Second
+const (
+	sessionTimeout = 6 * time.Second
+	chroot         = "/kafka"
+)
 
 // These are the settings that docs/guarantees.md asks for, with shorter waits.
 var settings = map[string]string{
@@ -68,7 +71,7 @@ func startCluster(t scope, net network, kinds [brokerCount]harness.Kind) *cluste
 		connect = append(connect, c.zooKeepers[i].Addr)
 	}
 	c.Cluster = harness.NewCluster(c.zooKeepers[0], settings)
-	c.Connect = strings.Join(connect, ",") + "/kafka"
+	c.Connect = strings.Join(connect, ",") + chroot
 	for _, h := range brokerHosts {
 		b := c.Add(t.of(h))
 		b.Addr = net.address(h) + ":9092"
@@ -115,18 +118,8 @@ func (c *cluster) revive(h host) {
 	c.launch(h)
 }
 
-func (c *cluster) roles() (now roles) {
-	now.controller = firstBroker + host(c.Controller(c.t).ID)
-	harness.Eventually(c.t, "ZooKeeper to have a leader", func() error {
-		for i, member := range c.zooKeepers {
-			if mode, _ := zktest.Mode(member.Addr); mode == "leader" {
-				now.zooKeeperLeader = firstZooKeeper + host(i)
-				return nil
-			}
-		}
-		return errors.New("it has none")
-	})
-	return now
+func (c *cluster) roles() roles {
+	return roles{firstBroker + host(c.Controller(c.t).ID), c.zooKeeperLeader()}
 }
 
 // play returns when the last fault of the round is over.
@@ -210,24 +203,25 @@ func (c *cluster) impose(h host, f fault) {
 	}
 }
 
-// awaitWhole waits until every server is up, and every replica in sync.
+// awaitWhole waits until every broker is registered, and every replica in sync.
 func (c *cluster) awaitWhole() {
+	c.awaitZooKeeper()
 	harness.Eventually(c.t, "the cluster to heal", func() error {
 		time.Sleep(500 * time.Millisecond) // Asking without a break would be most of the load.
-		var trouble []error
-		for _, h := range slices.Concat(zooKeeperHosts, brokerHosts) {
+		for _, h := range brokerHosts {
 			c.revive(h)
 		}
-		for _, member := range c.zooKeepers {
-			trouble = append(trouble, zktest.Serving(member.Addr))
-		}
 		for _, b := range c.Brokers {
-			if err := errors.Join(trouble...); err != nil {
+			if err := wholeAt(b); err != nil {
 				return err
 			}
-			trouble = append(trouble, wholeAt(b))
 		}
-		return errors.Join(trouble...)
+		// Brokers that have all lost their sessions still tell of a whole cluster.
+		count, err := registrationsAt(c.zooKeepers[0])
+		if err == nil && count != brokerCount {
+			return fmt.Errorf("%d brokers are registered", count)
+		}
+		return err
 	})
 }
 

@@ -26,6 +26,7 @@ var holes = []struct {
 	{"late-batch", lateBatch, "committed: [wanted late]", "committed: [wanted]"},
 	{"late-commit", lateCommit, "committed: [first half]", "committed: [first]"},
 	{"first-batch-lost", firstBatchLost, "stored: [second]", "stored: [first second]"},
+	{"retry-after-restart", retryAfterRestart, "the retry is refused", "the retry is recognised"},
 	{"cancelled-move", cancelledMove, "the partition has no leader", "the cancel is refused"},
 	{"cut-off-leader", cutOffLeader, "it goes on acknowledging", "it stops acknowledging"},
 	{"truncation-during-send", truncationDuringSend, "the reply has a later leader's records", "the reply has no foreign records"},

@@ -5,10 +5,12 @@ package holes
 import (
 	"fmt"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/record/recordtest"
+	"klamm/kafka"
 	"klamm/test/internal/byhand"
 )
 
@@ -53,13 +55,37 @@ func lateCommit(r *rig) string {
 // before it. The producer then sends both again (KAFKA-15591).
 func firstBatchLost(r *rig) string {
 	r.open(1, nil)
-	r.CreateTopic(r.t, topic, nil, []int32{0})
-	conn := byhand.Dial(r.t, r.Brokers[0])
-	id := conn.OK(&kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1}).(*kmsg.InitProducerIDResponse).ProducerID
-	for _, sequence := range []int32{1, 0, 1} {
-		conn.Do(produceRequest(-1, recordtest.Batch{
-			Records: []recordtest.Record{{Value: []string{"first", "second"}[sequence]}}, Producer: &recordtest.Producer{ID: id, Sequence: sequence},
-		}))
-	}
+	send := r.idempotentProducer()
+	send(1, "second")
+	send(0, "first")
+	send(1, "second")
 	return fmt.Sprint("stored: ", r.values())
+}
+
+// Two batches are stored, and their answers lost when the leader restarts. A
+// client whose retry is refused starts a new epoch, and so stores them twice.
+func retryAfterRestart(r *rig) string {
+	r.open(1, nil)
+	send := r.idempotentProducer()
+	send(0, "first")
+	send(1, "second")
+	r.stop(0)
+	r.start(0)
+	r.AwaitInSync(r.t, topic)
+	code := send(0, "first")
+	require.Contains(r.t, []kafka.ErrorCode{kafka.NoError, kafka.OutOfOrderSequenceNumber}, code)
+	require.Equal(r.t, []string{"first", "second"}, r.values())
+	return either(code == kafka.NoError, "the retry is recognised", "the retry is refused")
+}
+
+// idempotentProducer creates the topic on broker 0, and sends it batches of one record.
+func (r *rig) idempotentProducer() (send func(sequence int32, value string) kafka.ErrorCode) {
+	r.CreateTopic(r.t, topic, nil, []int32{0})
+	granted := byhand.Dial(r.t, r.Brokers[0]).OK(&kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1})
+	return func(sequence int32, value string) kafka.ErrorCode {
+		return byhand.Outcome(byhand.Dial(r.t, r.Brokers[0]).Do(produceRequest(-1, recordtest.Batch{
+			Records:  []recordtest.Record{{Value: value}},
+			Producer: &recordtest.Producer{ID: granted.(*kmsg.InitProducerIDResponse).ProducerID, Sequence: sequence},
+		})))
+	}
 }

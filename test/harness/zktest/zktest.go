@@ -91,6 +91,7 @@ func (s *Server) Launch(t proc.T) {
 	}
 	s.Start(t, exec.Command("java", slices.Concat(proc.QuickJVM, s.jvm, []string{
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true",
+		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 		"-cp", Classpath(), main, s.config,
 	})...))
 }
