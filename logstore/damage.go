@@ -82,6 +82,9 @@ func (l *Log) SetDamageAside() error {
 	if err != nil || known == nil {
 		return err
 	}
+	if err := l.checkRoomToShorten(); err != nil {
+		return err
+	}
 	plan, err := l.planTruncation(base)
 	if err != nil {
 		return l.report(err)

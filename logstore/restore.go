@@ -1,6 +1,7 @@
 package logstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -28,7 +29,7 @@ func (l *Log) ResumeFrom(state State) error {
 	}
 	l.work.Lock()
 	defer l.work.Unlock()
-	if err := l.locked(l.writable); err != nil {
+	if err := cmp.Or(l.locked(l.writable), l.checkRoomToShorten()); err != nil {
 		return err
 	}
 	if err := l.shorten(restartAt(0), l.discard); err != nil {

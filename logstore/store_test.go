@@ -284,6 +284,8 @@ func TestATruncationWaitsForSpace(t *testing.T) {
 	r.fill(20)
 	r.mem().SetCapacity(r.log.Dir(), 1)
 	require.ErrorIs(t, r.log.TruncateTo(10), kafka.StorageError)
+	require.ErrorIs(t, r.log.RestartAt(30), kafka.StorageError)
+	require.ErrorIs(t, r.log.ResumeFrom(State{Offset: 30}), kafka.StorageError)
 	r.mem().SetCapacity(r.log.Dir(), 1<<30)
 	require.NoError(t, r.log.TruncateTo(10))
 	require.EqualValues(t, 10, r.log.Offsets().End)

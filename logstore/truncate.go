@@ -1,7 +1,10 @@
 package logstore
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"syscall"
 
 	"go.uber.org/zap"
 
@@ -26,10 +29,7 @@ func (l *Log) TruncateTo(offset kafka.Offset) error {
 	if err != nil || nothingToCut {
 		return err
 	}
-	// A cut needs a little space, and one that fails halfway takes the directory offline.
-	dir := l.directory()
-	dir.measure()
-	if err := dir.admitsWrites(); err != nil {
+	if err := l.checkRoomToShorten(); err != nil {
 		return err
 	}
 	return l.truncate(max(offset, 0), l.discard)
@@ -39,10 +39,22 @@ func (l *Log) TruncateTo(offset kafka.Offset) error {
 func (l *Log) RestartAt(offset kafka.Offset) error {
 	l.work.Lock()
 	defer l.work.Unlock()
-	if err := l.locked(l.writable); err != nil {
+	if err := cmp.Or(l.locked(l.writable), l.checkRoomToShorten()); err != nil {
 		return err
 	}
 	return l.shorten(restartAt(max(offset, 0)), l.discard)
+}
+
+// checkRoomToShorten puts off a truncation that could run out of space halfway,
+// which would take the directory offline. It may use most of the reserve.
+func (l *Log) checkRoomToShorten() error {
+	const enough = 1 << 20
+	dir := l.directory()
+	space, err := dir.disk.Space(dir.path)
+	if err == nil && space.Usable <= min(enough, l.store.tuning().reserve(space.Total)) {
+		err = fmt.Errorf("truncating %v: %w", l.partition, syscall.ENOSPC)
+	}
+	return dir.failed(err)
 }
 
 // shortening is the log that a truncation leaves.

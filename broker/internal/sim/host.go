@@ -129,9 +129,6 @@ func (h *host) boot() {
 	case p.dead:
 	case err == nil:
 		p.run()
-	case h.fullUntil > w.elapsed:
-		w.log("broker %d cannot start on its full disk: %v", h.id, err)
-		p.kill()
 	default:
 		w.must(fmt.Errorf("broker %d cannot start: %w", h.id, err))
 	}

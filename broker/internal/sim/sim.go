@@ -8,6 +8,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -114,9 +115,19 @@ func (w *world) play() (err error) {
 	w.runUntil(faultyTime)
 	w.log("the faults end")
 	if err := w.await(w.unhealed); err != nil {
-		return err
+		return cmp.Or(w.failure, errors.Join(w.lostRecord(), err))
 	}
 	return w.audit()
+}
+
+// lostRecord looks for a loss, which says more than the stall that it may have caused.
+func (w *world) lostRecord() error {
+	for _, c := range w.clients {
+		if p, writes := c.(*producer); writes && p.audit() != nil {
+			return p.audit()
+		}
+	}
+	return nil
 }
 
 func (w *world) startWork() {
