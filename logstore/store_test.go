@@ -285,7 +285,7 @@ func TestATruncationWaitsForSpace(t *testing.T) {
 	r.mem().SetCapacity(r.log.Dir(), 1)
 	require.ErrorIs(t, r.log.TruncateTo(10), kafka.StorageError)
 	require.ErrorIs(t, r.log.RestartAt(30), kafka.StorageError)
-	require.ErrorIs(t, r.log.ResumeFrom(State{Offset: 30}), kafka.StorageError)
+	require.ErrorIs(t, r.log.ResumeFrom(State{Offset: 30, Producers: logfile.EncodeSnapshot(nil), Epochs: r.log.Epochs()}), kafka.StorageError)
 	r.mem().SetCapacity(r.log.Dir(), 1<<30)
 	require.NoError(t, r.log.TruncateTo(10))
 	require.EqualValues(t, 10, r.log.Offsets().End)
