@@ -101,19 +101,28 @@ func (s *scratch) grow(size int) {
 	}
 }
 
-// rewriteTurns bound the large copies of expanded records. A turn is taken
-// before any of largeTurns, never while holding one.
-var rewriteTurns = make(chan struct{}, 2)
+// The turns that bound large copies of expanded records. One is taken before any
+// of largeTurns, never while holding one.
+var largeRewrites, hugeRewrites = make(chan struct{}, 4), make(chan struct{}, 1)
 
-// rewrite runs work that copies up to limit bytes of expanded records. Most are
-// small, so it tries with a small limit first, and waits for a turn only then.
+const hugeRewriteSize = 16 << 20
+
+// rewrite runs work that copies up to limit bytes of expanded records. Their
+// size is not known, so it starts with a small limit, which needs no turn.
 func rewrite[Result any](limit int, work func(limit int) (Result, error)) (Result, error) {
-	if result, err := work(largeScratchSize); !errors.Is(err, errTooExpanded) {
-		return result, err
+	inTurn := func(turns chan struct{}, limit int) (Result, error) {
+		turns <- struct{}{}
+		defer func() { <-turns }()
+		return work(limit)
 	}
-	rewriteTurns <- struct{}{}
-	defer func() { <-rewriteTurns }()
-	return work(limit)
+	result, err := work(largeScratchSize)
+	if errors.Is(err, errTooExpanded) {
+		result, err = inTurn(largeRewrites, hugeRewriteSize)
+	}
+	if errors.Is(err, errTooExpanded) {
+		result, err = inTurn(hugeRewrites, limit)
+	}
+	return result, err
 }
 
 // expansionLimit is how far produced records of this size may grow.

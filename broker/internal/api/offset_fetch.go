@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -52,6 +53,7 @@ func fetchOffsetsOfOneGroup(c call, request *kmsg.OffsetFetchRequest, response *
 	}
 	for _, topic := range answer.Topics {
 		older := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
+		older.Partitions = slices.Grow(older.Partitions, len(topic.Partitions))
 		for _, partition := range topic.Partitions {
 			partition.ErrorCode = cmp.Or(answer.ErrorCode, partition.ErrorCode) // The group's error comes before a topic's.
 			older.Partitions = append(older.Partitions, kmsg.OffsetFetchResponseTopicPartition(partition))
@@ -116,6 +118,7 @@ func listOffsetsOf(
 	answered := map[kafka.TopicPartition]bool{}
 	for _, topic := range topics {
 		answer := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic}
+		answer.Partitions = slices.Grow(answer.Partitions, len(topic.Partitions))
 		denied := refusal(topic.Topic)
 		for _, partition := range topic.Partitions {
 			tp := topicPartition(topic.Topic, partition)
