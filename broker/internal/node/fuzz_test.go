@@ -83,7 +83,9 @@ var someRecords = []recordtest.Record{{Time: 1, Key: "k", Value: "v"}}
 // populate returns the id of the group's member.
 func (l *lone) populate() (member string) {
 	ask := func(request kmsg.Request) kmsg.Response { return l.send(frameOf(l.t, request)) }
-	ask(&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new(name)}, {Topic: new(kafka.OffsetsTopic)}, {Topic: new(kafka.TransactionsTopic)}}})
+	for _, topic := range []string{name, kafka.OffsetsTopic, kafka.TransactionsTopic} {
+		require.NoError(l.t, l.Admin.AutoCreate(l.t.Context(), topic))
+	}
 	l.pass(0)
 	ask(&kmsg.InitProducerIDRequest{TransactionalID: new(name), TransactionTimeoutMillis: 60_000})
 	ask(&kmsg.AddPartitionsToTxnRequest{TransactionalID: name, Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: name, Partitions: []int32{0}}}})

@@ -53,7 +53,9 @@ func loneSettings(t testing.TB) *config.Broker {
 }
 
 func startLone(t testing.TB, settings *config.Broker) *lone {
-	l := &lone{t: t, now: time.Now(), disk: vfs.NewMem()} // Handlers make contexts from the time.
+	// A handler may wait for the controller, which is this goroutine, until a deadline
+	// on the real clock. From long ago, every such deadline has passed.
+	l := &lone{t: t, now: time.Unix(1e9, 0), disk: vfs.NewMem()}
 	l.tree, l.disk.Now = zkstore.NewMemory(l.clock), l.clock
 	require.NoError(t, l.boot(settings))
 	return l
@@ -146,7 +148,6 @@ func (l *lone) exchange(frame []byte, wait func() bool) kmsg.Response {
 	header, _, _ := wire.ReadRequestStart(frame)
 	session := l.server.Open(network.Peer{Listener: "PLAINTEXT"}, make(chan struct{}, 1))
 	reply, err := session.Serve(l.t.Context(), l.now, frame)
-	l.Admin.Wait() // For a call that the request's timeout gave up on.
 	l.refused = err != nil
 	if l.refused {
 		return nil
