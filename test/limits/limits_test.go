@@ -24,10 +24,10 @@ import (
 	"klamm/internal/record/recordtest"
 	"klamm/internal/security"
 	"klamm/internal/wire"
+	"klamm/internal/wire/wiretest"
 	"klamm/kafka"
 	"klamm/test/harness"
 	"klamm/test/harness/zktest"
-	"klamm/test/internal/byhand"
 	"klamm/test/internal/proc"
 )
 
@@ -117,7 +117,7 @@ func (b capped) expect(want kafka.ErrorCode, what string, connections int, reque
 	for _, frame := range b.send(what, b.Addr, connections, frameOf(b.t, request)) {
 		response, err := wire.ReadResponse(frame, request, 0)
 		require.NoError(b.t, err, what)
-		require.Equal(b.t, want, byhand.Outcome(response), what)
+		require.Equal(b.t, want, wiretest.Outcome(response), what)
 	}
 }
 

@@ -81,8 +81,13 @@ func load(bucket *bbolt.Bucket, into nodes) (tree.Zxid, error) {
 			return nil
 		}
 		var r record
-		if err := json.Unmarshal(value, &r); err != nil {
+		if err := errors.Join(json.Unmarshal(value, &r), tree.CheckPath(string(key))); err != nil {
 			return fmt.Errorf("node %q is damaged: %w", key, err)
+		}
+		// The keys are sorted, so a parent comes first.
+		parent, _ := tree.Split(string(key))
+		if _, err := into.find(parent); err != nil {
+			return fmt.Errorf("the parent of node %q: %w", key, err)
 		}
 		into.put(string(key), r)
 		return nil

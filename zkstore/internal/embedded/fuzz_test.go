@@ -20,6 +20,8 @@ func FuzzTreeFile(f *testing.F) {
 	head, err := json.Marshal(header{Format: fileFormat, Zxid: 7})
 	require.NoError(f, err)
 	f.Add("/a/b", node)
+	f.Add("/missing/b", node)
+	f.Add("b", node)
 	f.Add(headerKey, head)
 
 	db, err := bbolt.Open(filepath.Join(f.TempDir(), "tree"), 0o600, nil)
