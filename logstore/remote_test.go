@@ -2,6 +2,7 @@ package logstore
 
 import (
 	"math/rand/v2"
+	"syscall"
 	"testing"
 	"time"
 
@@ -149,4 +150,27 @@ func TestACrashDuringARestoreShowsNoAbortedRecord(t *testing.T) {
 		require.Equal(t, committed, restored)
 		require.Empty(t, r.faults())
 	})
+}
+
+func TestAFullDiskDeletesNoSegmentWhoseEpochsAreUnsaved(t *testing.T) {
+	r := newTieredRig(t)
+	r.fill(5)
+	require.NoError(t, r.log.lockedFlush(wholeLog))
+	saved := r.epoch
+	r.fill(1)
+	r.epoch++
+	r.fill(14)
+	r.log.SetHighWatermark(20)
+	r.log.SetRemote(Remote{End: 16, Confirmed: 16})
+	r.mem().Intercept(func(op vfs.Op) error {
+		if op.Name == "write" {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	require.NoError(t, r.log.applyRetention(r.now))
+	require.Positive(t, r.log.Offsets().LocalStart, "what had been flushed makes room")
+
+	r.restartOn(r.mem().AfterKill())
+	require.Equal(t, []kafka.LeaderEpoch{saved, saved + 1}, []kafka.LeaderEpoch{r.log.EpochAt(5), r.log.EpochAt(6)})
 }

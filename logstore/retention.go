@@ -48,6 +48,15 @@ func (l *Log) applyRetention(now time.Time) error {
 	// Producers outlive their batches, so the snapshot after these must be safe.
 	if err := l.flush(rolledSegments); err != nil && !l.dir.full.Load() {
 		return err
+	} else if err != nil && rules.tiered {
+		// Its epochs outlive them too. With a stale checkpoint the log would seem, after
+		// a restart, to differ from what is stored elsewhere, and would be replaced.
+		l.mu.Lock()
+		count = min(count, l.segmentAt(l.recoveryPoint))
+		l.mu.Unlock()
+		if count == 0 {
+			return err
+		}
 	}
 	return l.deleteOldest(count)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"klamm/broker/internal/metadata"
 	"klamm/config"
+	"klamm/internal/record/recordtest"
 	"klamm/internal/vfs"
 	"klamm/kafka"
 	"klamm/logstore"
@@ -37,7 +39,7 @@ func newRig(t *testing.T, disk *vfs.Mem, archive Archive) *rig {
 		Identity: logstore.Identity{ClusterID: "cluster", BrokerID: 1}, Settings: func(string) *config.Topic { return r.settings },
 	})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, logs.Close()) })
+	t.Cleanup(func() { _ = logs.Close() }) // Some tests fail the disk.
 	r.Manager = NewManager(Options{
 		Self: 1, Logs: logs, Cluster: metadata.NewCache(), Logger: zap.NewNop(), Archive: archive,
 		Config: func() *config.Broker { return broker }, DriveFetcher: func(kafka.BrokerID, *Fetcher) {},
@@ -125,4 +127,17 @@ func TestAFollowerHearsTheWatermarkAgainOnceItHasCutItsLog(t *testing.T) {
 	require.True(t, e.hasNews())
 	e.handOver()
 	require.False(t, e.hasNews())
+}
+
+func TestAFollowerWhoseSyncHasFailedFetchesNoMore(t *testing.T) {
+	disk := vfs.NewMem()
+	r := newRig(t, disk, nil)
+	require.NoError(t, r.assign(2, 0, 2))
+	log := r.Hosted()[0].Log()
+	require.NoError(t, log.AppendReplicated(recordtest.Batch{Records: []recordtest.Record{{Value: "unsynced"}}}.Bytes(), 0, time.Now()))
+	log.SetHighWatermark(1)
+	disk.Intercept(func(vfs.Op) error { return syscall.EIO })
+	require.Error(t, log.Sync())
+	request, _ := r.fetchers[2].Next(time.Now())
+	require.IsType(t, new(kmsg.ListOffsetsRequest), request, "a fetch would say that it has the record")
 }

@@ -35,6 +35,9 @@ func (p *Partition) handicap() error {
 	if _, full := p.manager.fullDirs.Load(p.log.Dir()); full {
 		return errDiskFull
 	}
+	if _, offline := p.manager.options.Logs.Log(p.id); offline != nil {
+		return offline // Its next fetch would vouch for records whose sync has failed.
+	}
 	if p.failedToLead.Load() && p.Settings().Tiering.Enabled {
 		return errTieringOff
 	}

@@ -140,11 +140,10 @@ func (p *producer) answered(sequence int32, response kmsg.Response, err error) {
 	case code == kafka.NoError:
 		w.note(acknowledged, "%s, sequence %d, at offset %d of %v", p.name, sequence, offsetIn(response), p.partition)
 		p.receipts = append(p.receipts, receipt{offsetIn(response), p.id, sequence, p.made[sequence]})
-	case code == kafka.OutOfOrderSequenceNumber && p.partition.isPast(p.id, sequence):
-		// A snapshot keeps only a producer's last batch, so a restarted leader
-		// cannot recognise a repeat of an earlier one. And a log that is in use lets
-		// a producer start with any sequence. Nothing is promised for the earlier ones.
-		w.log("%s: the fate of sequence %d is unknown", p.name, sequence)
+	case code == kafka.OutOfOrderSequenceNumber && p.partition.hasSkipped(p.id, sequence):
+		// A log that is in use lets a producer start with any sequence, so an earlier
+		// batch can be shut out. It was never acknowledged.
+		w.log("%s gives up sequence %d", p.name, sequence)
 	default:
 		if code == kafka.StorageError {
 			w.note(writeRefused, "%s", p.name)
@@ -168,9 +167,10 @@ func (p *producer) unfinished() error {
 
 func (p *producer) audit() error { return p.partition.honours(p.receipts) }
 
-// isPast reports whether a later batch of the producer is committed.
-func (p *partition) isPast(producer kafka.ProducerID, sequence int32) bool {
-	return slices.ContainsFunc(p.log, func(b batch) bool { return b.producer.ID == producer && b.sequence > sequence })
+// hasSkipped reports whether the producer's first committed batch is a later one.
+func (p *partition) hasSkipped(producer kafka.ProducerID, sequence int32) bool {
+	first := slices.IndexFunc(p.log, func(b batch) bool { return b.producer.ID == producer })
+	return first >= 0 && p.log[first].sequence > sequence
 }
 
 // gambler writes with acks=1 and never tries again. It gives leaders that have

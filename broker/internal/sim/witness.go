@@ -107,6 +107,7 @@ func (p *process) witnessReplica(part *partition) {
 	switch log, offline := p.Logs.Log(part.tp); {
 	case offline != nil:
 		if held != nil {
+			held.End = max(held.End, held.log.Durable())
 			part.unreadTo = max(part.unreadTo, held.log.Offsets().HighWatermark)
 		}
 	case log == nil || log.TopicID() != part.id:
