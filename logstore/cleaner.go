@@ -97,6 +97,11 @@ func (c *cleaner) begin(s *Store, now time.Time) bool {
 	if err := dir.failed(dir.save(recoveryPoints)); err != nil {
 		return false
 	}
+	// A committed transaction supersedes older records, so no power cut may take its
+	// marker back, though that can lie far beyond the pass's end.
+	if err := l.Sync(); err != nil {
+		return false
+	}
 	// Asked after the pass's end was fixed, so every replica has what lies below it.
 	job := best.job
 	job.KeepDeletions = l.replicaIsAway()

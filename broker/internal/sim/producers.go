@@ -140,9 +140,7 @@ func (p *producer) answered(sequence int32, response kmsg.Response, err error) {
 	case code == kafka.NoError:
 		w.note(acknowledged, "%s, sequence %d, at offset %d of %v", p.name, sequence, offsetIn(response), p.partition)
 		p.receipts = append(p.receipts, receipt{offsetIn(response), p.id, sequence, p.made[sequence]})
-	case code == kafka.OutOfOrderSequenceNumber && p.partition.hasSkipped(p.id, sequence):
-		// A log that is in use lets a producer start with any sequence, so an earlier
-		// batch can be shut out. It was never acknowledged.
+	case code == kafka.OutOfOrderSequenceNumber && p.partition.mayShutOut(p.id, sequence):
 		w.log("%s gives up sequence %d", p.name, sequence)
 	default:
 		if code == kafka.StorageError {
@@ -167,10 +165,13 @@ func (p *producer) unfinished() error {
 
 func (p *producer) audit() error { return p.partition.honours(p.receipts) }
 
-// hasSkipped reports whether the producer's first committed batch is a later one.
-func (p *partition) hasSkipped(producer kafka.ProducerID, sequence int32) bool {
+// mayShutOut reports whether a batch may be refused for good, with its fate unknown.
+// A log that is in use lets a producer start with a later one. And a restarted
+// leader cannot recognise a repeat whose original is only in the object store.
+func (p *partition) mayShutOut(producer kafka.ProducerID, sequence int32) bool {
 	first := slices.IndexFunc(p.log, func(b batch) bool { return b.producer.ID == producer })
-	return first >= 0 && p.log[first].sequence > sequence
+	later := slices.IndexFunc(p.log, func(b batch) bool { return b.producer.ID == producer && b.sequence > sequence })
+	return later >= 0 && (later == first || p.tiered)
 }
 
 // gambler writes with acks=1 and never tries again. It gives leaders that have

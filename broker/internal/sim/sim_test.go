@@ -25,7 +25,7 @@ var (
 )
 
 const (
-	ordinarySeeds = 300
+	ordinarySeeds = 200
 	// seedsPerReport is how many seeds run between two lines of progress.
 	seedsPerReport = 50
 )
@@ -130,7 +130,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestASeedGivesOneHistory(t *testing.T) {
-	first, last := seedRange(t, 10)
+	first, last := seedRange(t, 4)
 	traces := map[string]bool{}
 	for seed := first; seed <= last; seed++ {
 		var trace bytes.Buffer

@@ -27,6 +27,7 @@ type batch struct {
 	// Compaction changes these.
 	timestamp kafka.Timestamp
 	checksum  uint32
+	empty     bool
 }
 
 // batchesIn lists the whole batches in data.
@@ -40,7 +41,7 @@ func batchesIn(data []byte) (all []batch, err error) {
 		b := batch{
 			first: header.First, last: header.Last, epoch: header.Epoch, sequence: header.BaseSequence,
 			producer:  kafka.Producer{ID: header.ProducerID, Epoch: header.ProducerEpoch},
-			timestamp: header.MaxTimestamp, checksum: crc32.ChecksumIEEE(whole), marker: header.Has(record.Control),
+			timestamp: header.MaxTimestamp, checksum: crc32.ChecksumIEEE(whole), marker: header.Has(record.Control), empty: header.Count == 0,
 		}
 		if b.marker {
 			marker, _ := whole.Marker()
@@ -59,6 +60,9 @@ func (p *partition) agrees(b batch, shownBy string) error {
 	known := p.log[b.last]
 	if p.compacted {
 		b.timestamp, b.checksum = known.timestamp, known.checksum
+		if b.empty && b.first == known.first && b.epoch == known.epoch {
+			return nil
+		}
 	}
 	if b != known {
 		return fmt.Errorf("diverged: in %v, %s has %+v where %+v was committed", p, shownBy, b, known)

@@ -64,6 +64,7 @@ type Pass struct {
 	output        *segment.Segment
 	buffer        []byte
 	builder       record.Builder
+	epoch         kafka.LeaderEpoch         // The latest that has been filtered.
 	inTransaction map[kafka.ProducerID]bool // A batch of the producer's awaits its marker.
 
 	// The old formats have no place for a horizon. Their tombstones go when their

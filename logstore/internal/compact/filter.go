@@ -22,7 +22,25 @@ func (p *Pass) abortOf(h *record.Header) (logfile.Abort, bool) {
 }
 
 // filter returns what is left of a batch: itself, a new one, or nil.
+//
+// The first batch of a leader epoch leaves at least a header. A replica that copies
+// the log learns from it where the epoch before ended. If it took that for later,
+// it would as leader let a follower keep records that were never committed.
 func (p *Pass) filter(h *record.Header, b record.Batch) (record.Batch, error) {
+	beginsEpoch := h.Epoch > p.epoch
+	p.epoch = max(p.epoch, h.Epoch)
+	left, err := p.filterBatch(h, b)
+	if left != nil || err != nil || !beginsEpoch {
+		return left, err
+	}
+	p.builder.Start(record.Header{
+		First: h.First, Last: h.Last, Epoch: h.Epoch, Magic: h.Magic, BaseTimestamp: h.MaxTimestamp, MaxTimestamp: h.MaxTimestamp,
+		ProducerID: kafka.NoProducerID, ProducerEpoch: -1, BaseSequence: record.NoSequence,
+	})
+	return p.builder.Finish(record.Levels{}), nil
+}
+
+func (p *Pass) filterBatch(h *record.Header, b record.Batch) (record.Batch, error) {
 	abort, aborted := p.abortOf(h)
 	if h.Has(record.Control) {
 		hadBatches := p.inTransaction[h.ProducerID]
