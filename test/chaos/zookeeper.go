@@ -13,7 +13,7 @@ import (
 	"klamm/test/harness/zktest"
 )
 
-// zooKeeperPatience is how long an ensemble with no fault may take to grant sessions.
+// zooKeeperPatience is how long an ensemble that says it serves may take to grant sessions.
 const zooKeeperPatience = 30 * time.Second
 
 // awaitZooKeeper waits until every member grants a session, which takes a write.
@@ -22,30 +22,38 @@ const zooKeeperPatience = 30 * time.Second
 // serve: this was seen after all were paused, and the followers rejoined a leader
 // that had not stepped down. No broker can mend that, so it gets an operator's restart.
 func (c *cluster) awaitZooKeeper() {
+	c.awaitMembers()
 	restartAt := time.Now().Add(zooKeeperPatience)
-	harness.Eventually(c.t, "ZooKeeper to heal", func() (err error) {
-		for i, h := range zooKeeperHosts {
-			if c.revive(h); err == nil {
-				_, err = registrationsAt(c.zooKeepers[i])
+	harness.Eventually(c.t, "ZooKeeper to grant sessions", func() (err error) {
+		for _, member := range c.zooKeepers {
+			if _, err = registrationsAt(member); err != nil {
+				break
 			}
 		}
 		if err != nil && time.Now().After(restartAt) {
-			log.Printf("  restarting ZooKeeper, which has not healed: %v", err)
-			restartAt = time.Now().Add(time.Hour)
+			log.Printf("  restarting ZooKeeper, which is stuck: %v", err)
 			for _, h := range zooKeeperHosts {
 				c.server(h).Kill()
 				c.launch(h)
 			}
+			c.awaitMembers()
+			restartAt = time.Now().Add(zooKeeperPatience)
 		}
 		return err
 	})
 }
 
+func (c *cluster) awaitMembers() {
+	for i, h := range zooKeeperHosts {
+		harness.Eventually(c.t, h.String()+" to serve", func() error {
+			c.revive(h)
+			return zktest.Serving(c.zooKeepers[i].Addr)
+		})
+	}
+}
+
 // registrationsAt counts the brokers, in a session of its own.
 func registrationsAt(member *zktest.Server) (int, error) {
-	if err := zktest.Serving(member.Addr); err != nil {
-		return 0, err
-	}
 	conn, _, err := zk.Connect([]string{member.Addr}, sessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)))
 	if err != nil {
 		return 0, err
