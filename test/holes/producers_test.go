@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/record/recordtest"
+	"klamm/internal/wire/wiretest"
 	"klamm/kafka"
 	"klamm/test/internal/byhand"
 )
@@ -83,7 +84,7 @@ func (r *rig) idempotentProducer() (send func(sequence int32, value string) kafk
 	r.CreateTopic(r.t, topic, nil, []int32{0})
 	granted := byhand.Dial(r.t, r.Brokers[0]).OK(&kmsg.InitProducerIDRequest{Version: 4, ProducerID: -1, ProducerEpoch: -1})
 	return func(sequence int32, value string) kafka.ErrorCode {
-		return byhand.Outcome(byhand.Dial(r.t, r.Brokers[0]).Do(produceRequest(-1, recordtest.Batch{
+		return wiretest.Outcome(byhand.Dial(r.t, r.Brokers[0]).Do(produceRequest(-1, recordtest.Batch{
 			Records:  []recordtest.Record{{Value: value}},
 			Producer: &recordtest.Producer{ID: granted.(*kmsg.InitProducerIDResponse).ProducerID, Sequence: sequence},
 		})))

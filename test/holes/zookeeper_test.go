@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"klamm/internal/record/recordtest"
+	"klamm/internal/wire/wiretest"
 	"klamm/kafka"
 	"klamm/test/harness"
 	"klamm/test/harness/zktest"
@@ -40,7 +41,7 @@ func laggingZooKeeper(r *rig) string {
 	}()
 	r.AwaitInSync(r.t, topic)
 
-	code := byhand.Outcome(byhand.Dial(r.t, r.Brokers[1]).Do(produceRequest(1, recordtest.Batch{Records: []recordtest.Record{{Value: strings.Repeat("v", 500)}}})))
+	code := wiretest.Outcome(byhand.Dial(r.t, r.Brokers[1]).Do(produceRequest(1, recordtest.Batch{Records: []recordtest.Record{{Value: strings.Repeat("v", 500)}}})))
 	require.Contains(r.t, []kafka.ErrorCode{kafka.NoError, kafka.MessageTooLarge}, code)
 	return either(code == kafka.NoError, "the defaults are in force", "the topic's settings are in force")
 }
