@@ -77,10 +77,22 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	b := &broker{options: options, logging: logs, logger: logs.Logger("broker")}
+	logger := logs.Logger("broker")
 	for _, warning := range options.Warnings {
-		b.logger.Warn(warning.String())
+		logger.Warn(warning.String())
 	}
+	for {
+		b := &broker{options: options, logging: logs, logger: logger}
+		if err := b.run(ctx); !errors.Is(err, errStartAgain) {
+			return err
+		}
+		logger.Warn("The ZooKeeper session expired during the start; starting again")
+	}
+}
+
+var errStartAgain = errors.New("the start outlasted its session")
+
+func (b *broker) run(ctx context.Context) error {
 	b.life, b.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer b.end(errStopped)
 	stopHTTP, err := b.listenHTTP()
@@ -93,12 +105,15 @@ func Run(ctx context.Context, options Options) error {
 		if ctx.Err() != nil {
 			return nil
 		}
+		if errors.Is(err, zkstore.ErrSessionExpired) {
+			return errStartAgain
+		}
 		return err
 	}
 	b.serve()
 	b.logger.Info("Started", zap.Int32("brokerId", int32(b.self.ID)), zap.Stringers("endpoints", b.self.Endpoints))
-	if options.Started != nil {
-		options.Started(b.self)
+	if b.options.Started != nil {
+		b.options.Started(b.self)
 	}
 
 	select {

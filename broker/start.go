@@ -153,10 +153,17 @@ func (b *broker) outwaitPredecessor(ctx context.Context) error {
 	}
 	defer cancel()
 	// The servers round a timeout up to their ticks, which are seconds long.
-	giveUp := time.Now().Add(2*timeout + 10*time.Second)
-	for said := false; time.Now().Before(giveUp); said = true {
+	patience := 2*timeout + 10*time.Second
+	giveUp, breaks := time.Now().Add(patience), b.events.Disconnects()
+	for said := false; ; said = true {
 		if lingers, err := member.FindPredecessor(store, b.self, true); !lingers {
 			return err
+		}
+		// No session expires during an outage, and each has its full time again after one.
+		if now := b.events.Disconnects(); now != breaks {
+			giveUp, breaks = time.Now().Add(patience), now
+		} else if time.Now().After(giveUp) {
+			return nil
 		}
 		if !said {
 			b.logger.Warn("Waiting for ZooKeeper to expire this broker's old session, as is needed after a crash",
@@ -164,7 +171,6 @@ func (b *broker) outwaitPredecessor(ctx context.Context) error {
 		}
 		wakeup.Wait(ctx, changed, giveUp)
 	}
-	return nil
 }
 
 // listen binds every listener, and works out the addresses to advertise.
