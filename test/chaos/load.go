@@ -20,7 +20,7 @@ const (
 	copiesTopic = "copies" // A group copies the plain topic here, exactly once.
 
 	partitionCount int32 = 4
-	replicaCount         = 3
+	replicaCount   int   = 3
 )
 
 var (

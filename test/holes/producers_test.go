@@ -57,9 +57,9 @@ func lateCommit(r *rig) string {
 func firstBatchLost(r *rig) string {
 	r.open(1, nil)
 	send := r.idempotentProducer()
-	send(1, "second")
-	send(0, "first")
-	send(1, "second")
+	_ = send(1, "second")
+	_ = send(0, "first")
+	_ = send(1, "second")
 	return fmt.Sprint("stored: ", r.values())
 }
 
@@ -68,8 +68,8 @@ func firstBatchLost(r *rig) string {
 func retryAfterRestart(r *rig) string {
 	r.open(1, nil)
 	send := r.idempotentProducer()
-	send(0, "first")
-	send(1, "second")
+	require.Equal(r.t, kafka.NoError, send(0, "first"))
+	require.Equal(r.t, kafka.NoError, send(1, "second"))
 	r.stop(0)
 	r.start(0)
 	r.AwaitInSync(r.t, topic)
