@@ -223,6 +223,10 @@ func (t *term) deleteTopics(now time.Time, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
+	// A watch that fires is set again, and one on a znode that is gone for good can never be dropped.
+	for _, name := range names {
+		t.unwatch(mark{kind: topicZnode, topic: name})
+	}
 	if err := t.fence.DeleteTopics(names); err != nil {
 		return t.holdTopics(now, names, err)
 	}

@@ -111,7 +111,7 @@ func awaitRest(t *testing.T, b *harness.Broker, earlier usage) (now usage) {
 			began = now
 		}
 		grown := now.goroutines > earlier.goroutines+10 || now.descriptors > earlier.descriptors+10 ||
-			now.heap > earlier.heap+2 || now.resident > 1.5*earlier.resident
+			now.heap > earlier.heap+1 || now.resident > 1.5*earlier.resident
 		if now.collections < began.collections+toEmptyPools || earlier != (usage{}) && grown {
 			return fmt.Errorf("it has %v, and had %v", now, earlier)
 		}

@@ -90,7 +90,7 @@ func (s *Server) Launch(t proc.T) {
 		main = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
 	}
 	s.Start(t, exec.Command("java", slices.Concat(proc.QuickJVM, s.jvm, []string{
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dzookeeper.jmx.log4j.disable=true", "-Dzookeeper.4lw.commands.whitelist=srvr,wchp",
 		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 		"-cp", Classpath(), main, s.config,
 	})...))
