@@ -127,6 +127,8 @@ func TestAFollowerHearsTheWatermarkAgainOnceItHasCutItsLog(t *testing.T) {
 	require.True(t, e.hasNews())
 	e.handOver()
 	require.False(t, e.hasNews())
+	e.position.leaderEpoch++
+	require.True(t, e.hasNews(), "and in a new epoch")
 }
 
 func TestAFollowerWhoseSyncHasFailedFetchesNoMore(t *testing.T) {

@@ -34,6 +34,8 @@ type fetchEntry struct {
 
 	// What the reader was last told.
 	toldHighWatermark, toldLogStart kafka.Offset
+	// toldIn is the epoch that it then believed in. A follower drops the answers of an earlier one.
+	toldIn kafka.LeaderEpoch
 }
 
 func newFetchEntry(f *Fetch, key PartitionKey) *fetchEntry {
@@ -178,7 +180,8 @@ func (e *fetchEntry) find() error {
 // hasNews reports whether an incremental reply must mention the partition.
 func (e *fetchEntry) hasNews() bool {
 	r := &e.result
-	return e.urgent || r.Records.Len() > 0 || r.HighWatermark != e.toldHighWatermark || r.LogStart != e.toldLogStart
+	return e.urgent || r.Records.Len() > 0 || r.HighWatermark != e.toldHighWatermark || r.LogStart != e.toldLogStart ||
+		e.toldIn != e.position.leaderEpoch
 }
 
 // handOver returns the result, and with it the duty to release its records.
@@ -188,7 +191,7 @@ func (e *fetchEntry) handOver() FetchResult {
 		e.partition.counters.sent(e.fetch.request.reader, bytes)
 	}
 	e.result.Records = logstore.Range{}
-	e.toldHighWatermark, e.toldLogStart = result.HighWatermark, result.LogStart
+	e.toldHighWatermark, e.toldLogStart, e.toldIn = result.HighWatermark, result.LogStart, e.position.leaderEpoch
 	if result.Diverging != NoEpochEnd {
 		e.toldHighWatermark = kafka.NoOffset // The reader takes no watermark until it has cut its log.
 	}

@@ -127,7 +127,8 @@ func (p *partition) unhealed() error {
 }
 
 // survivesWithout reports whether another of its replicas has all that is committed.
-// One that a move is adding does not count, since a cancel may be on its way.
+// One that a move is adding or removing does not count, since the move can be
+// cancelled, or end, before the controller hears of the loss.
 func (p *partition) survivesWithout(lost *host) bool {
 	if p.unreadTo > p.end() {
 		return false
@@ -136,7 +137,7 @@ func (p *partition) survivesWithout(lost *host) bool {
 	return len(p.log) == 0 || slices.ContainsFunc(assigned.Replicas, func(id kafka.BrokerID) bool {
 		h := p.world.hosts[id]
 		held := h.replicas[p]
-		if h == lost || h.lostWrites || held == nil || slices.Contains(assigned.Adding, id) {
+		if h == lost || h.lostWrites || held == nil || slices.Contains(assigned.Adding, id) || slices.Contains(assigned.Removing, id) {
 			return false
 		}
 		// Logs that end in the same epoch were copied from the same leader.
