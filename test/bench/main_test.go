@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -27,6 +28,20 @@ var (
 	sideNames = flag.String("sides", "Klamm,Java", "the brokers to measure")
 	chartFile = flag.String("chart", "", "an SVG file to draw the advantages in")
 )
+
+// overrides are settings for every broker, of both kinds.
+var overrides = map[string]string{}
+
+func init() {
+	flag.Func("set", "a `name=value` for every broker; may be repeated", func(setting string) error {
+		name, value, ok := strings.Cut(setting, "=")
+		if !ok {
+			return errors.New("want name=value")
+		}
+		overrides[name] = value
+		return nil
+	})
+}
 
 // kafkasJVM are the flags of Kafka's own start script.
 var kafkasJVM = []string{
@@ -77,6 +92,7 @@ func newSide(b *testing.B, zooKeeper *zktest.Server, kind harness.Kind, brokers 
 		"socket.receive.buffer.bytes":   "-1", // Klamm's default, which helps Kafka too.
 	}
 	maps.Copy(s.Settings, settings)
+	maps.Copy(s.Settings, overrides)
 	for range brokers {
 		s.Add(b).JVM = kafkasJVM
 	}
