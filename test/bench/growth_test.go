@@ -131,13 +131,13 @@ func BenchmarkColdReader(b *testing.B) {
 	end := old.write(b, batchOf16KB(), never, 6e9).count / partitions
 	for range *rounds {
 		old.evict(b)
-		note(costTable, title, costTable.other, loneWrites(b, s, *roundTime), median, tail.aimingAt(0.5))
+		note(costTable, title, costTable.other, loneWrites(briefSpin)(b, s, *roundTime), median, tail.aimingAt(0.5))
 
 		fresh := s.newTopic(b, 1, nil)
 		var consumer errgroup.Group
 		deadline := time.Now().Add(*roundTime)
 		consumer.Go(func() error { return old.readOnce(end, deadline) })
-		note(costTable, title, costTable.subject, fresh.writeAlone(b, *roundTime), median, tail.aimingAt(0.5))
+		note(costTable, title, costTable.subject, fresh.writeAlone(b, *roundTime, briefSpin), median, tail.aimingAt(0.5))
 		require.NoError(b, consumer.Wait())
 		fresh.remove(b)
 	}

@@ -18,8 +18,13 @@ import (
 // Latency is measured at a fixed rate, from the time at which a record was due.
 // A broker that stalls is thus charged for every record that it holds up.
 
-// loneInterval leaves either broker idle between two writes.
-const loneInterval = 2 * time.Millisecond
+const (
+	// loneInterval leaves either broker idle between two writes. The generator spins
+	// through it if it can: a virtual core's waking takes longer than an answer.
+	loneInterval = 2 * time.Millisecond
+	// briefSpin is for when another client needs the core.
+	briefSpin = 150 * time.Microsecond
+)
 
 func measureLatency(b *testing.B, rf string, sides []*side) {
 	flooded := row{"flooded", rf + "16 KB batches, with consumers reading along", flood, []figure{perCPU, rate}}
@@ -34,7 +39,7 @@ func measureLatency(b *testing.B, rf string, sides []*side) {
 		return rate.of(flood(b, slowest, 0))
 	}
 	measure(b, latencyTable, sides,
-		row{"lone", rf + "a lone write", loneWrites, []figure{median.aimingAt(1.8), tail.aimingAt(1.8)}},
+		row{"lone", rf + "a lone write", loneWrites(loneInterval), []figure{median.aimingAt(1.8), tail.aimingAt(1.8)}},
 		row{"end-to-end", rf + "end to end at half of Kafka's top rate", func(b *testing.B, s *side, length time.Duration) sample {
 			interval := time.Duration(float64(batchOf16KB().Header().Count) / (topRate(b) / 2) * float64(time.Second))
 			return endToEnd(b, s, schedule{interval: interval, each: int64(length / interval / partitions)})
@@ -53,16 +58,16 @@ func sleepUntil(due time.Time) {
 	}
 }
 
-func loneWrites(b *testing.B, s *side, length time.Duration) sample {
-	t := s.newTopic(b, 1, nil)
-	defer t.remove(b)
-	return t.writeAlone(b, length)
+func loneWrites(spin time.Duration) work {
+	return func(b *testing.B, s *side, length time.Duration) sample {
+		t := s.newTopic(b, 1, nil)
+		defer t.remove(b)
+		return t.writeAlone(b, length, spin)
+	}
 }
 
-func (t topic) writeAlone(b *testing.B, length time.Duration) sample {
-	// The last moments before a write are spun through, as waking takes longer
-	// than some answers do.
-	const spin = 150 * time.Microsecond
+// writeAlone sleeps until so long before each write.
+func (t topic) writeAlone(b *testing.B, length, spin time.Duration) sample {
 	request := produceRequest(t.name, 0, loneRecord())
 	c, frame := mustDial(b, t.leader(0)), encode(request)
 	defer c.mustClose(b)

@@ -108,11 +108,11 @@ func BenchmarkQuotas(b *testing.B) {
 	for verb, request := range map[string]kmsg.Request{"writes": produceRequest(t.name, 0, batchOf16KB()), "reads": r.request} {
 		title := "A client that " + verb + " all it can under a quota of 20 MB a second"
 		for range *rounds {
-			note(costTable, title+", to its neighbour's latency", costTable.other, loneWrites(b, s, *roundTime), median.aimingAt(0.9), tail)
+			note(costTable, title+", to its neighbour's latency", costTable.other, loneWrites(briefSpin)(b, s, *roundTime), median.aimingAt(0.9), tail)
 			fresh, hog := s.newTopic(b, 1, nil), newHog(b, s.Brokers[0], request)
 			var flood errgroup.Group
 			flood.Go(func() error { return hog.run(time.Now().Add(*roundTime)) })
-			note(costTable, title+", to its neighbour's latency", costTable.subject, fresh.writeAlone(b, *roundTime), median.aimingAt(0.9), tail)
+			note(costTable, title+", to its neighbour's latency", costTable.subject, fresh.writeAlone(b, *roundTime, briefSpin), median.aimingAt(0.9), tail)
 			require.NoError(b, flood.Wait())
 			hog.mustClose(b)
 			fresh.remove(b)
