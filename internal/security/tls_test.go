@@ -195,3 +195,24 @@ func TestBytesCrossBatchesUnchanged(t *testing.T) {
 	require.NoError(t, errors.Join(err, <-written))
 	require.True(t, bytes.Equal(data, received))
 }
+
+func TestAClientsKeyMustBeAllowedToSign(t *testing.T) {
+	authority := securitytest.NewAuthority(t, "authority")
+	server := with(authority.Issue(t, "broker").Stores(t, "PEM"), "ssl.client.auth", "required")
+	logIn := func(usage x509.KeyUsage) error {
+		client := authority.Issue(t, "client", func(c *x509.Certificate) { c.KeyUsage = usage })
+		_, _, err := connect(t, server, client.Stores(t, "PEM"), "localhost")
+		return err
+	}
+	require.NoError(t, logIn(x509.KeyUsageDigitalSignature|x509.KeyUsageKeyEncipherment))
+	require.ErrorContains(t, logIn(x509.KeyUsageKeyEncipherment), "does not allow its key to sign")
+}
+
+func TestATrustStoreMayHaveANegativeSerial(t *testing.T) {
+	dir := t.TempDir()
+	output, err := exec.CommandContext(t.Context(), "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=old",
+		"-set_serial", "-5", "-keyout", filepath.Join(dir, "key"), "-out", filepath.Join(dir, "old")).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	_, err = security.LoadTLS(security.Settings{"ssl.truststore.type": "PEM", "ssl.truststore.location": filepath.Join(dir, "old")})
+	require.NoError(t, err)
+}
