@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/config"
+	"klamm/kafka"
 	"klamm/zkstore"
 )
 
@@ -33,7 +34,8 @@ func TestADamagedZnodeLeavesWhatIsInForce(t *testing.T) {
 
 func TestNothingExpiresFromAForgottenTopic(t *testing.T) {
 	live, store := newLive(t)
-	require.NoError(t, store.SetConfig(zkstore.TopicEntity("orders"), map[string]string{"retention.ms": "1000"}))
+	orders := zkstore.Topic{Name: "orders", Partitions: map[kafka.PartitionID]zkstore.Assignment{0: {Replicas: []kafka.BrokerID{1}}}}
+	require.NoError(t, store.CreateTopic(orders, map[string]string{"retention.ms": "1000"}))
 	require.NoError(t, live.ReadTopics(store, []string{"orders"}))
 	require.Equal(t, time.Second, live.Topic("orders").Retention)
 	live.Forget("orders")
