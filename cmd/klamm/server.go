@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,10 @@ import (
 )
 
 const overrideHelp = "a setting as `key=value`; may be repeated"
+
+// heapGrowthPercent is half of Go's default. Requests make so little garbage that
+// collecting it twice as often costs under 1% of the CPU.
+const heapGrowthPercent = 50
 
 // settingsFlags are what can be laid over a server.properties.
 type settingsFlags struct {
@@ -55,6 +60,9 @@ log goes to standard output.`,
 					command.PrintErrln("Warning:", warning)
 				}
 				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(heapGrowthPercent)
 			}
 			return broker.Run(untilInterrupted(command), broker.Options{Config: settings, Warnings: warnings, Log: command.OutOrStdout()})
 		},

@@ -37,7 +37,7 @@ const (
 // usage is what a broker holds.
 type usage struct {
 	goroutines, descriptors float64
-	heap, resident          float64 // In MiB. The heap is half the collector's next target.
+	heap, resident          float64 // In MiB. The heap is what the collector's next target is 1.5 times.
 	collections             float64
 }
 
@@ -49,7 +49,7 @@ func usageOf(t *testing.T, b *harness.Broker) usage {
 	_, text := b.Get(t, "/metrics")
 	return usage{
 		goroutines: figure(t, text, "go_goroutines"), descriptors: figure(t, text, "process_open_fds"),
-		heap: figure(t, text, "go_memstats_next_gc_bytes") / 2 / mib, resident: figure(t, text, "process_resident_memory_bytes") / mib,
+		heap: figure(t, text, "go_memstats_next_gc_bytes") / 1.5 / mib, resident: figure(t, text, "process_resident_memory_bytes") / mib,
 		collections: figure(t, text, "go_gc_duration_seconds_count"),
 	}
 }
