@@ -76,6 +76,11 @@ func (v *View) brokerJoined(r Registration) {
 	v.brokers[r.ID] = &broker{Registration: r, uninformed: true, questions: map[kmsg.Request][]question{}}
 	v.brokersChanged, v.brokerArrived = true, true
 	for p := range v.hosted[r.ID] {
+		// Its place is from before it left. A new controller, which never saw it
+		// leave, may have read the state and not yet acted on its absence.
+		if p.hasLeader() && p.isr().has(r.ID) {
+			p.lost = p.lost.with(r.ID)
+		}
 		v.availabilityChanged(p)
 	}
 }

@@ -134,6 +134,10 @@ func (s *scenario) takeover(a args, partitions []args) {
 	s.register(a.ids("restarted").with(a.ids("lost")...))
 	s.setTopics(partitions, true)
 	s.view.SetMarkers(a.values("marked"))
+	if late := a.ids("lost-meanwhile"); len(late) > 0 {
+		s.declareLosses(late)
+		s.register(late)
+	}
 }
 
 func (s *scenario) register(started ids) {
