@@ -32,7 +32,10 @@ func (c call) fromController(controllerEpoch int32, brokerEpoch int64, isKRaft b
 	if isKRaft {
 		return code(kafka.StaleControllerEpoch), nil // Klamm takes no part in a migration.
 	}
-	sender := replica.Sender{ControllerEpoch: kafka.ControllerEpoch(controllerEpoch), BrokerEpoch: kafka.BrokerEpoch(brokerEpoch), Connection: c.connection}
+	sender := replica.Sender{
+		ControllerEpoch: kafka.ControllerEpoch(controllerEpoch), BrokerEpoch: kafka.BrokerEpoch(brokerEpoch),
+		ClientID: c.client.ID, Connection: c.connection,
+	}
 	err := c.Replicas.Control(sender, apply)
 	if errors.Is(err, replica.ErrOlderConnection) {
 		return 0, err

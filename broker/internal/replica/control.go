@@ -18,6 +18,7 @@ import (
 type Sender struct {
 	ControllerEpoch kafka.ControllerEpoch
 	BrokerEpoch     kafka.BrokerEpoch
+	ClientID        string
 	Connection      kafka.Connection
 }
 
@@ -37,10 +38,10 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 	// A controller that gives up on a request sends it again on a new connection,
 	// and goes on. The first copy must not then undo a later order, as by creating
 	// a log that has been deleted.
-	if from.ControllerEpoch == m.controllerEpoch && from.Connection < m.controlledOn {
+	if last := m.controlledBy; from.ControllerEpoch == last.ControllerEpoch && from.ClientID == last.ClientID && from.Connection < last.Connection {
 		return ErrOlderConnection
 	}
-	m.controllerEpoch, m.controlledOn = from.ControllerEpoch, from.Connection
+	m.controllerEpoch, m.controlledBy = from.ControllerEpoch, from
 	orders := Orders{manager: m, to: from.BrokerEpoch, table: &tableEdit{partitions: *m.partitions.Load()}}
 	apply(orders)
 	m.partitions.Store(&orders.table.partitions)

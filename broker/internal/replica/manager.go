@@ -70,7 +70,7 @@ type Manager struct {
 
 	control         sync.Mutex // Orders the controller's requests, and guards the rest.
 	controllerEpoch kafka.ControllerEpoch
-	controlledOn    kafka.Connection
+	controlledBy    Sender
 	fetchers        map[kafka.BrokerID]*Fetcher
 	uncreated       map[kafka.TopicPartition]bool // See noteShortage.
 }
