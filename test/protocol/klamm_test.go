@@ -139,10 +139,10 @@ func TestACommitThatIsRefusedLeavesTheGroupUsable(t *testing.T) {
 	c, m := dial(t, leader.Addr), member{group: "g", generation: -1}
 	recording{conn: c}.awaitCoordinator()
 
-	// Each commit that times out stays in the log, until the ISR is too small.
+	// Each commit stays in the log, until the ISR is too small. They time out once the pause has taken hold.
 	follower.Pause(t)
 	var offset int64
-	for committed(c.do(9, m.commit("orders", offset, ""))) == kerr.RequestTimedOut.Code {
+	for slices.Contains([]int16{0, kerr.RequestTimedOut.Code}, committed(c.do(9, m.commit("orders", offset, "")))) {
 		offset++
 	}
 	require.Equal(t, kerr.CoordinatorNotAvailable.Code, committed(c.do(9, m.commit("orders", 1000, ""))))
