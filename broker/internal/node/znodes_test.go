@@ -29,7 +29,8 @@ func FuzzZnodes(f *testing.F) {
 		l := startLone(t, settings)
 		l.populate()
 		store, target := l.Member.Store(), paths[int(which)%len(paths)]
-		if put(store.Raw(), target, data) != nil {
+		if err := put(store.Raw(), target, data); err != nil {
+			require.ErrorIs(t, err, zkstore.ErrTooLarge)
 			t.Skip("larger than a znode")
 		}
 		l.pass(time.Second)
