@@ -32,16 +32,17 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 	if from.BrokerEpoch != kafka.NoBrokerEpoch && from.BrokerEpoch < m.options.BrokerEpoch() {
 		return kafka.StaleBrokerEpoch
 	}
-	if from.ControllerEpoch < m.controllerEpoch {
+	last := m.controlledBy
+	if from.ControllerEpoch < last.ControllerEpoch {
 		return kafka.StaleControllerEpoch
 	}
 	// A controller that gives up on a request sends it again on a new connection,
 	// and goes on. The first copy must not then undo a later order, as by creating
 	// a log that has been deleted.
-	if last := m.controlledBy; from.ControllerEpoch == last.ControllerEpoch && from.ClientID == last.ClientID && from.Connection < last.Connection {
+	if from.ControllerEpoch == last.ControllerEpoch && from.ClientID == last.ClientID && from.Connection < last.Connection {
 		return ErrOlderConnection
 	}
-	m.controllerEpoch, m.controlledBy = from.ControllerEpoch, from
+	m.controlledBy = from
 	orders := Orders{manager: m, to: from.BrokerEpoch, table: &tableEdit{partitions: *m.partitions.Load()}}
 	apply(orders)
 	m.partitions.Store(&orders.table.partitions)

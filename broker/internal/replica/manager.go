@@ -68,11 +68,10 @@ type Manager struct {
 	leaderThrottle, followerThrottle throttle
 	isrShrinks, isrExpands           atomic.Uint64
 
-	control         sync.Mutex // Orders the controller's requests, and guards the rest.
-	controllerEpoch kafka.ControllerEpoch
-	controlledBy    Sender
-	fetchers        map[kafka.BrokerID]*Fetcher
-	uncreated       map[kafka.TopicPartition]bool // See noteShortage.
+	control      sync.Mutex // Orders the controller's requests, and guards the rest.
+	controlledBy Sender
+	fetchers     map[kafka.BrokerID]*Fetcher
+	uncreated    map[kafka.TopicPartition]bool // See noteShortage.
 }
 
 // NewManager returns a manager that hosts nothing until the controller says so.

@@ -37,7 +37,7 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"a broker that obeys a deposed controller", "broker/internal/replica/control.go",
-		"if from.ControllerEpoch < m.controllerEpoch {", "if false {", "two controllers",
+		"if from.ControllerEpoch < last.ControllerEpoch {", "if false {", "two controllers",
 	},
 	{
 		"a controller whose writes are not fenced", "zkstore/election.go",
