@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -56,8 +57,8 @@ type broker struct {
 	surveyor  *survey.Surveyor // Nil until the console is served.
 	probes    probes
 	events    metrics.Events
-	// onlyLooking is set for a check, which borrows a start's connections and must change nothing.
-	onlyLooking bool
+	// disconnected is set whenever the connection to ZooKeeper breaks.
+	disconnected atomic.Bool
 
 	// life ends when the broker stops serving, which is after the controlled
 	// shutdown. Every loop runs under it and is counted in loops.
@@ -92,6 +93,7 @@ func Run(ctx context.Context, options Options) error {
 
 var errStartAgain = errors.New("the start outlasted its session")
 
+// run is one attempt at a broker's whole life.
 func (b *broker) run(ctx context.Context) error {
 	b.life, b.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer b.end(errStopped)
@@ -125,10 +127,11 @@ func (b *broker) run(ctx context.Context) error {
 	return b.stop()
 }
 
+// serve starts every loop: one for each listener, and one around each step function.
 func (b *broker) serve() {
 	controlling := b.ControllerOptions()
 	controlling.Elected = b.events.Elected
-	candidate := controller.New(controlling, b.dialAsController)
+	candidate := controller.New(controlling, b.dialer().dialAsController)
 	producerIDs := &peer.ProducerIDs{Allot: b.allotProducerIDs}
 	settings := b.options.Config
 	handler := b.Serve(candidate, producerIDs)
@@ -150,7 +153,7 @@ func (b *broker) serve() {
 		b.loops.Go(func() { server.Serve(b.life, listener) })
 	}
 	b.loops.Go(func() { b.Logs.Run(b.life) })
-	b.loops.Go(func() { peer.Drive(b.life, b.Replicas.Proposer(), b.dialController()) })
+	b.drive(b.Replicas.Proposer(), b.dialController())
 	b.loops.Go(func() { b.keepSession(candidate) })
 	for _, part := range b.Steppers() {
 		b.loops.Go(func() {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -16,9 +15,10 @@ import (
 	"klamm/broker/internal/settings"
 	"klamm/config"
 	"klamm/internal/health"
-	"klamm/internal/logging"
+	"klamm/internal/logcheck"
 	"klamm/internal/preflight"
 	"klamm/internal/security/authn"
+	"klamm/internal/vfs"
 	"klamm/kafka"
 	"klamm/logstore"
 	"klamm/zkstore"
@@ -27,32 +27,61 @@ import (
 // checkTimeout is how long a broker has to answer a check.
 const checkTimeout = 10 * time.Second
 
-// Check lists what speaks against running a broker with these settings, and the
-// warnings from loading them, on these disks. It changes nothing. Unless it is
-// to stay offline it also reads ZooKeeper and asks the brokers, as a start would.
-func Check(ctx context.Context, static *config.Broker, warnings []config.Warning, disks logstore.Identity, offline bool) []preflight.Finding {
-	var findings []preflight.Finding
+// CheckOptions say which broker to check.
+type CheckOptions struct {
+	Config *config.Broker
+	// Warnings, from loading Config, become findings.
+	Warnings []config.Warning
+	// Offline leaves out ZooKeeper and the other brokers.
+	Offline bool
+}
+
+// Finding is one thing that an operator should know before a broker is started,
+// restarted, or swapped between Kafka and Klamm.
+type Finding struct {
+	// Severity is "error" if that is not safe, and otherwise "warning".
+	Severity string
+	// Kind is a stable name for the cause, such as "identity" or "no-other-replica".
+	Kind string
+	// Message is for people, and its wording may change.
+	Message string
+}
+
+// Check lists what speaks against running a broker with these settings. It reads
+// whose the log directories are, but not the logs in them, and looks at the
+// cluster with the credentials that a start would use. It changes nothing.
+func Check(ctx context.Context, options CheckOptions) []Finding {
+	var findings []Finding
+	for _, found := range check(ctx, options) {
+		findings = append(findings, Finding{Severity: string(found.Severity), Kind: string(found.Kind), Message: found.Message})
+	}
+	return findings
+}
+
+func check(ctx context.Context, options CheckOptions) (findings []preflight.Finding) {
+	static := options.Config
+	disks := logstore.Identity(logcheck.Identify(vfs.OS{}, static.LogDirs).Identity)
 	facts := preflight.Facts{Self: max(static.ID, disks.BrokerID), Settings: static}
 	if err := member.CheckID(static, disks); err != nil {
 		findings = append(findings, preflight.Errorf(preflight.Identity, "%v", err))
-	} else if !offline {
-		if findings, err = checkCluster(ctx, &facts, disks); err != nil {
-			findings = append(findings, preflight.Errorf(preflight.ZooKeeper, "%v", err))
-		}
-	} else {
+	} else if options.Offline {
 		findings = checkSecurityOffline(static)
+	} else if findings, err = checkCluster(ctx, &facts, disks); err != nil {
+		findings = append(findings, preflight.Errorf(preflight.ZooKeeper, "%v", err))
 	}
-	return append(preflight.Settings(facts.Settings.Losses(), warnings), findings...)
+	return append(preflight.Settings(facts.Settings.Losses(), options.Warnings), findings...)
 }
 
+// checkCluster fills in the facts, and replaces their settings with those in force.
 func checkCluster(ctx context.Context, facts *preflight.Facts, disks logstore.Identity) ([]preflight.Finding, error) {
-	logs, err := logging.New(io.Discard, facts.Settings.LogLevel)
+	logger := zap.NewNop()
+	options := ensembleOptions(facts.Settings, logger)
+	options.SkipChrootCreate = true
+	ensemble, err := zkstore.NewEnsemble(facts.Settings.ZooKeeperConnect, options)
 	if err != nil {
 		return nil, err
 	}
-	b := &broker{options: Options{Config: facts.Settings}, logging: logs, logger: zap.NewNop(), onlyLooking: true}
-	b.self = kafka.Broker{ID: facts.Self, Endpoints: facts.Settings.AdvertisedListeners}
-	store, err := b.connect(ctx)
+	store, err := firstSession(ctx, ensemble)
 	if err != nil {
 		return nil, err
 	}
@@ -60,23 +89,24 @@ func checkCluster(ctx context.Context, facts *preflight.Facts, disks logstore.Id
 	defer context.AfterFunc(ctx, store.Close)()
 
 	if err = member.CheckTree(store, facts.Settings, disks); err == nil {
-		_, err = member.FindPredecessor(store, b.self, disks.BrokerID != kafka.NoBroker)
+		self := kafka.Broker{ID: facts.Self, Endpoints: facts.Settings.AdvertisedListeners}
+		_, err = member.FindPredecessor(store, self, disks.BrokerID != kafka.NoBroker)
 	}
 	if err != nil {
 		return []preflight.Finding{preflight.Errorf(preflight.Identity, "%v", err)}, nil
 	}
-	live := settings.NewLive(facts.Settings, facts.Self, b.logger, func(string) {})
+	live := settings.NewLive(facts.Settings, facts.Self, logger, func(string) {})
 	if err := live.Load(store); err != nil {
 		return nil, err
 	}
 	facts.Settings = live.Broker()
-	b.security, err = authn.Load(facts.Settings, b.logger)
-	defer b.closeSecurity()
+	security, err := authn.Load(facts.Settings, logger)
+	defer security.Close() //nolint:staticcheck // Beside an error, Load returns the listeners that it could load.
 	if err != nil {
 		return []preflight.Finding{preflight.Errorf(securityFinding, "%v", err)}, nil
 	}
 	// The brokers are asked first, so that the partitions are as fresh as can be.
-	findings, err := b.lookAtBrokers(ctx, store, facts)
+	findings, err := lookAtBrokers(ctx, store, dialer{self: facts.Self, settings: facts.Settings, security: security}, facts)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +136,7 @@ func unparsable(damaged []*zkstore.BadNodeError) (findings []preflight.Finding) 
 	return findings
 }
 
-func (b *broker) lookAtBrokers(ctx context.Context, store *zkstore.Store, facts *preflight.Facts) ([]preflight.Finding, error) {
+func lookAtBrokers(ctx context.Context, store *zkstore.Store, peers dialer, facts *preflight.Facts) ([]preflight.Finding, error) {
 	live, damaged, err := store.Brokers()
 	if err != nil {
 		return nil, err
@@ -117,7 +147,7 @@ func (b *broker) lookAtBrokers(ctx context.Context, store *zkstore.Store, facts 
 	}
 	facts.Controller = controller.ID
 	findings := unparsable(damaged)
-	for _, answer := range b.askPeers(ctx, live, checkTimeout, (*interview).askVersions, (*interview).askProtocol) {
+	for _, answer := range peers.askPeers(ctx, live, checkTimeout, (*interview).askVersions, (*interview).askProtocol) {
 		facts.Brokers = append(facts.Brokers, answer.ID)
 		if answer.err == nil {
 			facts.Peers = append(facts.Peers, answer.Peer)

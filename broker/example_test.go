@@ -6,6 +6,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"path/filepath"
 	"time"
 
 	"klamm/broker"
@@ -41,4 +42,25 @@ func ExampleRun() {
 	// Output:
 	// broker 7 is serving
 	// stopped: <nil>
+}
+
+// The disks of broker 7, offered to broker 8.
+func ExampleCheck() {
+	dir, err := os.MkdirTemp("", "klamm")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if err := os.WriteFile(filepath.Join(dir, "meta.properties"), []byte("version=0\nbroker.id=7\n"), 0o600); err != nil {
+		log.Fatal(err)
+	}
+	settings, warnings, err := config.FromMap(map[string]string{"broker.id": "8", "log.dirs": dir})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, finding := range broker.Check(context.Background(), broker.CheckOptions{Config: settings, Warnings: warnings, Offline: true}) {
+		fmt.Println(finding.Severity, finding.Kind)
+	}
+	// Output:
+	// error identity
 }

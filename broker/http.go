@@ -13,10 +13,16 @@ import (
 	"klamm/broker/internal/auth"
 	"klamm/broker/internal/console"
 	"klamm/broker/internal/console/login"
+	"klamm/broker/internal/console/page"
+	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/metrics"
 	"klamm/broker/internal/network"
+	"klamm/kafka"
 )
+
+// lagTimeout is short, since a leader that hangs holds up the lag of all groups.
+const lagTimeout = 3 * time.Second
 
 // listenHTTP starts the HTTP listener, unless it is off. It lives until stop is
 // called, so probes are answered while the logs load and while they close.
@@ -53,7 +59,7 @@ func (b *broker) serveHTTP(handler *api.Server, server *network.Server) {
 		return
 	}
 	b.probes.stage.Store(catchingUp)
-	lag := metrics.NewLag(b.Cluster, b.groupPositions, b.dialForLag)
+	lag := metrics.NewLag(b.Cluster, b.groupPositions, func(leader kafka.BrokerID) survey.Conn { return b.dialBroker(leader, "lag", lagTimeout) })
 	b.loops.Go(func() { lag.Run(b.life) })
 	guard := &login.Guard{
 		Config: b.options.Config, Listener: b.security.Of, Credentials: b.Credentials, Authorizer: b.Authorizer, Logger: b.logging.Logger("http"),
@@ -94,4 +100,15 @@ func (b *broker) serveProfiles(guard *login.Guard) {
 func (b *broker) groupPositions() (all []group.Position) {
 	_ = b.Groups.Each(time.Now(), func(p *group.Partition) { all = p.AppendPositions(all) })
 	return all
+}
+
+// serveConsole mounts the web page, which does nothing until it is opened.
+func (b *broker) serveConsole(guard *login.Guard, clusterID string) {
+	b.surveyor = survey.New(b.Cluster, func(to kafka.BrokerID) survey.Conn {
+		return b.dialBroker(to, "console", b.options.Config.RequestTimeout)
+	})
+	b.http.Handle("/", page.New(page.Options{
+		Self: b.self.ID, ClusterID: clusterID, Cluster: b.Cluster, Settings: b.Settings, Store: b.Member.Store, Surveyor: b.surveyor,
+		Guard: guard,
+	}))
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"klamm/internal/security/authn"
-	"klamm/internal/security/login"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -48,9 +47,3 @@ func (b *broker) resealPasswords(store *zkstore.Store) error {
 }
 
 func (b *broker) tlsOf(listener kafka.ListenerName) *tls.Config { return b.security.Of(listener).TLS }
-
-// securityOf gives the way into other brokers by the inter-broker listener or
-// the control plane's.
-func (b *broker) securityOf(listener kafka.ListenerName) func() login.Client {
-	return func() login.Client { return b.security.Of(listener).Peer }
-}

@@ -2,11 +2,16 @@ package broker
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
+	"klamm/broker/internal/metrics"
+	"klamm/config"
 	"klamm/controller"
 	"klamm/internal/wakeup"
 	"klamm/zkstore"
@@ -14,6 +19,35 @@ import (
 
 // reconnectDelay spaces out attempts at a new session that fail at once.
 const reconnectDelay = time.Second
+
+func ensembleOptions(settings *config.Broker, logger *zap.Logger) zkstore.EnsembleOptions {
+	return zkstore.EnsembleOptions{
+		SessionTimeout:    settings.ZooKeeperSessionTimeout,
+		ConnectionTimeout: settings.ZooKeeperConnectionTimeout,
+		Security:          settings.ZooKeeperSecurity,
+		Logger:            logger,
+	}
+}
+
+// sessionObserver tells the broker of a broken connection, and the metrics of everything.
+type sessionObserver struct {
+	*metrics.Events
+	disconnected *atomic.Bool
+}
+
+func (o sessionObserver) Disconnected() {
+	o.disconnected.Store(true)
+	o.Events.Disconnected()
+}
+
+// firstSession tries only once, since its failure is most likely a wrong setting.
+func firstSession(ctx context.Context, zooKeeper zkstore.Connector) (*zkstore.Store, error) {
+	store, err := zooKeeper.Connect(ctx)
+	if err != nil && !errors.Is(err, zkstore.ErrLoginRefused) {
+		return nil, fmt.Errorf("%w; check that ZooKeeper runs, and that zookeeper.connect names it", err)
+	}
+	return store, err
+}
 
 // keepSession holds a ZooKeeper session for as long as the broker lives.
 func (b *broker) keepSession(candidate *controller.Controller) {

@@ -1,23 +1,18 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"klamm/broker/internal/member"
-	"klamm/broker/internal/network"
 	"klamm/broker/internal/node"
 	"klamm/broker/internal/tier/objects"
-	"klamm/internal/vfs"
 	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/logstore"
@@ -32,7 +27,7 @@ func (b *broker) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	dirs, err := logstore.Lock(vfs.OS{}, b.options.Config.LogDirs)
+	dirs, err := logstore.Lock(b.options.Config.LogDirs)
 	if err != nil {
 		return err
 	}
@@ -41,9 +36,9 @@ func (b *broker) start(ctx context.Context) (err error) {
 		return errors.Join(err, dirs.Unlock())
 	}
 	// Closing the session is what ends a ZooKeeper call that is waiting.
-	keepSession := context.AfterFunc(ctx, store.Close)
+	spareSession := context.AfterFunc(ctx, store.Close)
 	defer func() {
-		if keepSession(); err != nil {
+		if spareSession(); err != nil {
 			store.Close()
 		}
 	}()
@@ -70,12 +65,20 @@ func (b *broker) start(ctx context.Context) (err error) {
 
 // introduce opens the first session and settles who this broker is.
 func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zkstore.Store, logstore.Identity, error) {
+	// Binding for a moment finds a port that is taken, and the addresses to advertise.
 	err := b.listen()
 	if b.closeListeners(); err != nil {
 		return nil, disks, err
 	}
 	settings := b.options.Config
-	store, err := b.connect(ctx)
+	if b.options.ZooKeeper == nil {
+		options := ensembleOptions(settings, b.logging.Logger("zookeeper"))
+		options.Observer = sessionObserver{&b.events, &b.disconnected}
+		if b.options.ZooKeeper, err = zkstore.NewEnsemble(settings.ZooKeeperConnect, options); err != nil {
+			return nil, disks, err
+		}
+	}
+	store, err := firstSession(ctx, b.options.ZooKeeper)
 	if err != nil {
 		return nil, disks, err
 	}
@@ -97,29 +100,7 @@ func (b *broker) introduce(ctx context.Context, disks logstore.Identity) (*zksto
 	return store, identity, err
 }
 
-// connect opens the first session.
-func (b *broker) connect(ctx context.Context) (store *zkstore.Store, err error) {
-	settings := b.options.Config
-	if b.options.ZooKeeper == nil {
-		b.options.ZooKeeper, err = zkstore.NewEnsemble(settings.ZooKeeperConnect, zkstore.EnsembleOptions{
-			SessionTimeout:    settings.ZooKeeperSessionTimeout,
-			ConnectionTimeout: settings.ZooKeeperConnectionTimeout,
-			SkipChrootCreate:  b.onlyLooking,
-			Logger:            b.logging.Logger("zookeeper"),
-			Observer:          &b.events,
-			Security:          settings.ZooKeeperSecurity,
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	store, err = b.options.ZooKeeper.Connect(ctx)
-	if err != nil && !errors.Is(err, zkstore.ErrLoginRefused) {
-		return nil, fmt.Errorf("%w; check that ZooKeeper runs, and that zookeeper.connect names it", err)
-	}
-	return store, err
-}
-
+// register opens the listeners, and then has ZooKeeper tell the controller of this broker.
 func (b *broker) register(ctx context.Context) error {
 	if err := b.outwaitPredecessor(ctx); err != nil {
 		return err
@@ -145,23 +126,22 @@ func (b *broker) register(ctx context.Context) error {
 func (b *broker) outwaitPredecessor(ctx context.Context) error {
 	store, timeout := b.Member.Store(), b.options.Config.ZooKeeperSessionTimeout
 	changed := make(chan struct{}, 1)
-	cancel, err := store.WatchBroker(b.self.ID, func() {
-		wakeup.Signal(changed)
-	})
+	cancel, err := store.WatchBroker(b.self.ID, func() { wakeup.Signal(changed) })
 	if err != nil {
 		return err
 	}
 	defer cancel()
 	// The servers round a timeout up to their ticks, which are seconds long.
 	patience := 2*timeout + 10*time.Second
-	giveUp, breaks := time.Now().Add(patience), b.events.Disconnects()
+	giveUp := time.Now().Add(patience)
+	b.disconnected.Store(false)
 	for said := false; ; said = true {
 		if lingers, err := member.FindPredecessor(store, b.self, true); !lingers {
 			return err
 		}
 		// No session expires during an outage, and each has its full time again after one.
-		if now := b.events.Disconnects(); now != breaks {
-			giveUp, breaks = time.Now().Add(patience), now
+		if b.disconnected.Swap(false) {
+			giveUp = time.Now().Add(patience)
 		} else if time.Now().After(giveUp) {
 			return nil
 		}
@@ -171,38 +151,4 @@ func (b *broker) outwaitPredecessor(ctx context.Context) error {
 		}
 		wakeup.Wait(ctx, changed, giveUp)
 	}
-}
-
-// listen binds every listener, and works out the addresses to advertise.
-func (b *broker) listen() error {
-	for _, endpoint := range b.options.Config.Listeners {
-		listener, err := network.Listen(endpoint)
-		if err != nil {
-			return err
-		}
-		b.listeners = append(b.listeners, listener)
-	}
-	b.self.Endpoints = slices.Clone(b.options.Config.AdvertisedListeners)
-	for i := range b.self.Endpoints {
-		advertised := &b.self.Endpoints[i]
-		for _, bound := range b.listeners {
-			if bound.Endpoint.Listener == advertised.Listener {
-				advertised.Port = cmp.Or(advertised.Port, bound.Endpoint.Port)
-			}
-		}
-		if advertised.Host == "" {
-			var err error
-			if advertised.Host, err = os.Hostname(); err != nil {
-				return fmt.Errorf("finding the host name to advertise: %w; set advertised.listeners", err)
-			}
-		}
-	}
-	return nil
-}
-
-func (b *broker) closeListeners() {
-	for _, listener := range b.listeners {
-		listener.Close()
-	}
-	b.listeners = nil
 }

@@ -21,17 +21,17 @@ const (
 )
 
 var authorizationSettings = section{title: "ACLs", settings: []setting{
-	{name: "authorizer.class.name", kind: String, initial: "",
+	{name: "authorizer.class.name", kind: stringKind, initial: "",
 		valid: rule{aclAuthorizer + " or empty: Klamm cannot load another, and must not run without its rules", func(v value) bool {
 			return v.text == "" || v.text == aclAuthorizer || v.text == simpleACLAuthorizer
 		}},
 		help: "Switches on the ACLs in ZooKeeper. The older name, " + simpleACLAuthorizer + ", does too."},
-	{name: "super.users", kind: String, initial: unset, unlisted: true,
+	{name: "super.users", kind: stringKind, initial: unset, unlisted: true,
 		valid: readableBy("principals with semicolons between, as in User:alice;User:bob", parseSuperUsers),
 		help:  "Those who may do anything, whatever the ACLs say."},
-	{name: "allow.everyone.if.no.acl.found", kind: Boolean, initial: "false", unlisted: true,
+	{name: "allow.everyone.if.no.acl.found", kind: booleanKind, initial: "false", unlisted: true,
 		help: "Whether everyone may use a resource that no ACL covers."},
-	{name: "authorizer.zookeeper.url", kind: String, initial: unset, unlisted: true,
+	{name: "authorizer.zookeeper.url", kind: stringKind, initial: unset, unlisted: true,
 		help: "If set, it must equal zookeeper.connect: Klamm reads ACLs from no other ensemble."},
 }}
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"klamm/internal/interbroker"
+	"klamm/internal/properties"
 	"klamm/kafka"
 )
 
@@ -34,7 +35,10 @@ type Broker struct {
 	AdvertisedListeners  []kafka.Endpoint
 	InterBrokerListener  kafka.ListenerName
 	ControlPlaneListener kafka.ListenerName // Empty if there is none.
-	Protocol             interbroker.Protocol
+
+	// Protocol is inter.broker.protocol.version, in a form for Klamm's own packages.
+	// Describe gives it as text.
+	Protocol interbroker.Protocol
 
 	SocketRequestMaxBytes    int32
 	SocketSendBufferBytes    int32 // -1 for the system's choice.
@@ -282,9 +286,9 @@ func (b *Broker) readStorage() (problems []problem) {
 	for _, written := range get(name).list() {
 		dir, err := filepath.Abs(written)
 		if err != nil {
-			problems = append(problems, problemf(name, "%s: %v", quote(written), err))
+			problems = append(problems, problemf(name, "%s: %v", properties.Quote(written), err))
 		} else if slices.Contains(b.LogDirs, dir) {
-			problems = append(problems, problemf(name, "%s is named twice", quote(dir)))
+			problems = append(problems, problemf(name, "%s is named twice", properties.Quote(dir)))
 		}
 		b.LogDirs = append(b.LogDirs, dir)
 	}

@@ -4,28 +4,27 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-)
 
-// Source is where a value comes from. The values are those that DescribeConfigs carries.
-type Source int8
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 // The sources of a value, the strongest first.
 const (
-	FromTopic          Source = 1
-	FromThisBroker     Source = 2
-	FromClusterDefault Source = 3
-	FromFile           Source = 4
-	FromDefault        Source = 5
+	fromTopic          = kmsg.ConfigSourceDynamicTopicConfig
+	fromThisBroker     = kmsg.ConfigSourceDynamicBrokerConfig
+	fromClusterDefault = kmsg.ConfigSourceDynamicDefaultBrokerConfig
+	fromFile           = kmsg.ConfigSourceStaticBrokerConfig
+	fromDefault        = kmsg.ConfigSourceDefaultConfig
 )
 
 // Entry is one setting as DescribeConfigs reports it.
 type Entry struct {
 	Name      string
 	Value     *string // Nil if it is unset or sensitive.
-	Source    Source
-	Type      Type
-	ReadOnly  bool
-	Sensitive bool
+	Source    kmsg.ConfigSource
+	Type      kmsg.ConfigType
+	ReadOnly  bool      // It cannot change on a running broker.
+	Sensitive bool      // It is a password.
 	Synonyms  []Synonym // All that could give the value, the strongest first.
 	Help      string
 }
@@ -34,7 +33,7 @@ type Entry struct {
 type Synonym struct {
 	Name   string
 	Value  *string
-	Source Source
+	Source kmsg.ConfigSource
 }
 
 // Describe lists the broker's settings by name.
@@ -42,7 +41,7 @@ func (b *Broker) Describe() []Entry {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(b.values)) {
 		s := brokerTable.find(name)
-		if entry := s.describe(b.values[name], b.synonyms(s)); !s.unlisted || entry.Source != FromDefault {
+		if entry := s.describe(b.values[name], b.synonyms(s)); !s.unlisted || entry.Source != fromDefault {
 			entries = append(entries, entry)
 		}
 	}
@@ -54,7 +53,7 @@ func (b *Broker) DescribeClusterDefault() []Entry {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(b.layers.clusterDefault)) {
 		s, v := brokerTable.find(name), b.layers.clusterDefault[name]
-		entries = append(entries, s.describe(v, []Synonym{{name, s.shown(v), FromClusterDefault}}))
+		entries = append(entries, s.describe(v, []Synonym{{name, s.shown(v), fromClusterDefault}}))
 	}
 	return entries
 }
@@ -68,13 +67,13 @@ func (b *Broker) DescribeTopic(overrides map[string]string) []Entry {
 		s := topicTable[name]
 		var synonyms []Synonym
 		if v, overridden := valid[name]; overridden {
-			synonyms = append(synonyms, Synonym{name, s.shown(v), FromTopic})
+			synonyms = append(synonyms, Synonym{name, s.shown(v), fromTopic})
 		}
 		if s.brokerName != "" {
 			synonyms = append(synonyms, b.synonyms(brokerTable[s.brokerName])...)
 		}
 		entry := s.describe(vs[name], synonyms)
-		if entry.ReadOnly = false; !s.unlisted || entry.Source != FromDefault {
+		if entry.ReadOnly = false; !s.unlisted || entry.Source != fromDefault {
 			entries = append(entries, entry)
 		}
 	}
@@ -83,8 +82,8 @@ func (b *Broker) DescribeTopic(overrides map[string]string) []Entry {
 
 func (s *setting) describe(v value, synonyms []Synonym) Entry {
 	entry := Entry{
-		Name: s.name, Value: s.shown(v), Source: FromDefault, Type: s.kind,
-		ReadOnly: !s.live, Sensitive: s.kind == Password, Synonyms: synonyms, Help: s.help,
+		Name: s.name, Value: s.shown(v), Source: fromDefault, Type: kmsg.ConfigType(s.kind),
+		ReadOnly: !s.live, Sensitive: s.kind == passwordKind, Synonyms: synonyms, Help: s.help,
 	}
 	if len(synonyms) > 0 {
 		entry.Source = synonyms[0].Source
@@ -93,7 +92,7 @@ func (s *setting) describe(v value, synonyms []Synonym) Entry {
 }
 
 func (s *setting) shown(v value) *string {
-	if v.null || s.kind == Password {
+	if v.null || s.kind == passwordKind {
 		return nil
 	}
 	return &v.text
@@ -107,15 +106,16 @@ func (b *Broker) synonyms(s *setting) []Synonym {
 	first := brokerTable.find(cmp.Or(s.standsFor, s.name))
 	family := append([]setting{*first}, fallbacksOf(first.name)...)
 	var synonyms []Synonym
-	add := func(member *setting, v value, source Source) {
+	add := func(member *setting, v value, source kmsg.ConfigSource) {
 		if len(synonyms) > 0 || member.name == s.name {
 			synonyms = append(synonyms, Synonym{member.name, member.shown(v), source})
 		}
 	}
+	sources := []kmsg.ConfigSource{fromThisBroker, fromClusterDefault, fromFile}
 	for i, layer := range []layer{b.layers.thisBroker, b.layers.clusterDefault, b.layers.static} {
 		for _, member := range family {
 			if v, set := layer[member.name]; set {
-				add(&member, v, FromThisBroker+Source(i))
+				add(&member, v, sources[i])
 			}
 		}
 	}
@@ -124,7 +124,7 @@ func (b *Broker) synonyms(s *setting) []Synonym {
 	}
 	for _, member := range family {
 		if v := member.defaultValue(); !v.null {
-			add(&member, v, FromDefault)
+			add(&member, v, fromDefault)
 		}
 	}
 	return synonyms

@@ -27,19 +27,19 @@ func TestLiveSettingsLieOnTheFile(t *testing.T) {
 
 	retention := entry(t, b.DescribeTopic(pairs("retention.ms=04000")), "retention.ms")
 	require.Equal(t, new("4000"), retention.Value)
-	require.Equal(t, FromTopic, retention.Source)
+	require.Equal(t, fromTopic, retention.Source)
 	require.Equal(t, []Synonym{
-		{"retention.ms", new("4000"), FromTopic},
-		{"log.retention.ms", new("3000"), FromThisBroker},
-		{"log.retention.ms", new("2000"), FromClusterDefault},
-		{"log.retention.hours", new("1"), FromFile},
-		{"log.retention.hours", new("168"), FromDefault},
+		{"retention.ms", new("4000"), fromTopic},
+		{"log.retention.ms", new("3000"), fromThisBroker},
+		{"log.retention.ms", new("2000"), fromClusterDefault},
+		{"log.retention.hours", new("1"), fromFile},
+		{"log.retention.hours", new("168"), fromDefault},
 	}, retention.Synonyms)
 	require.Equal(t, new("2000"), entry(t, b.DescribeClusterDefault(), "log.retention.ms").Value)
 	password := entry(t, b.Describe(), "ssl.key.password")
 	require.True(t, password.Sensitive)
 	require.Nil(t, password.Value)
-	require.Equal(t, []Synonym{{"ssl.key.password", nil, FromFile}}, password.Synonyms)
+	require.Equal(t, []Synonym{{"ssl.key.password", nil, fromFile}}, password.Synonyms)
 
 	cleared, _ := b.WithDynamic(nil, nil)
 	require.Equal(t, static.Describe(), cleared.Describe())
@@ -57,7 +57,7 @@ func TestStoredSettingsThatCannotApplyAreReported(t *testing.T) {
 	require.Equal(t, 168*time.Hour, b.DefaultTopic.Retention)
 	require.EqualValues(t, 5, b.DefaultTopic.MaxMessageBytes)
 	require.EqualValues(t, 9092, b.Listeners[0].Port)
-	require.Equal(t, FromThisBroker, entry(t, b.Describe(), "num.io.threads").Source, "so that it can be found and removed")
+	require.Equal(t, fromThisBroker, entry(t, b.Describe(), "num.io.threads").Source, "so that it can be found and removed")
 }
 
 func TestLiveChangesAreCheckedFirst(t *testing.T) {
@@ -75,31 +75,6 @@ func TestLiveChangesAreCheckedFirst(t *testing.T) {
 		err := b.CheckThisBroker(pairs(setting))
 		require.ErrorIs(t, err, kafka.InvalidConfig, setting)
 		require.ErrorContains(t, err, want, setting)
-	}
-}
-
-func TestIncrementalChanges(t *testing.T) {
-	const throttled = "leader.replication.throttled.replicas"
-	stored := pairs("retention.ms=1", throttled+"=0:1,0:2,1:1")
-	next, err := ChangeTopic(stored, []Change{
-		{Delete, "retention.ms", nil}, {Set, "segment.ms", new("5")},
-		{Append, "cleanup.policy", new("compact,delete")}, {Subtract, throttled, new("0:2, 9:9")},
-	})
-	require.NoError(t, err)
-	require.Equal(t, pairs("segment.ms=5", "cleanup.policy=delete,compact", throttled+"=0:1,1:1"), next)
-	require.Len(t, stored, 2)
-
-	for _, refusal := range []struct {
-		changes []Change
-		want    kafka.ErrorCode
-	}{
-		{[]Change{{Append, "log.roll.ms", new("1")}}, kafka.InvalidConfig},
-		{[]Change{{Set, "log.roll.ms", nil}}, kafka.InvalidRequest},
-		{[]Change{{9, "log.roll.ms", new("1")}}, kafka.InvalidRequest},
-		{[]Change{{Set, "log.roll.ms", new("1")}, {Delete, "log.roll.ms", nil}}, kafka.InvalidRequest},
-	} {
-		_, err := ChangeBroker(nil, refusal.changes)
-		require.ErrorIs(t, err, refusal.want)
 	}
 }
 

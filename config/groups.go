@@ -2,21 +2,19 @@ package config
 
 import (
 	"time"
-
-	"klamm/kafka"
 )
 
 // Groups holds the settings of the group coordinator.
 type Groups struct {
 	MinSessionTimeout, MaxSessionTimeout time.Duration
 	InitialRebalanceDelay                time.Duration
-	MaxSize                              int32
+	MaxSize                              int32 // In members.
 	MaxOffsetMetadataBytes               int32
 	CommitTimeout                        time.Duration
 	OffsetRetention                      time.Duration
 	OffsetRetentionCheckInterval         time.Duration
-	Codec                                int8 // As a batch's attributes have it.
-	Topic                                InternalTopic
+	Codec                                int8          // As a batch's attributes have it.
+	Topic                                InternalTopic // __consumer_offsets.
 }
 
 // InternalTopic says how a coordinator's topic is created.
@@ -27,39 +25,31 @@ type InternalTopic struct {
 }
 
 var groupSettings = section{title: "Consumer groups", settings: []setting{
-	{name: "group.min.session.timeout.ms", kind: Int, initial: "6000",
+	{name: "group.min.session.timeout.ms", kind: intKind, initial: "6000",
 		help: "The shortest session timeout that a member may ask for."},
-	{name: "group.max.session.timeout.ms", kind: Int, initial: "1800000",
+	{name: "group.max.session.timeout.ms", kind: intKind, initial: "1800000",
 		help: "The longest."},
-	{name: "group.initial.rebalance.delay.ms", kind: Int, initial: "3000",
+	{name: "group.initial.rebalance.delay.ms", kind: intKind, initial: "3000",
 		help: "How long an empty group waits for more members before its first assignment."},
-	{name: "group.max.size", kind: Int, initial: maxInt, valid: atLeast(1),
+	{name: "group.max.size", kind: intKind, initial: maxInt, valid: atLeast(1),
 		help: "The most members of one group."},
-	{name: "offset.metadata.max.bytes", kind: Int, initial: "4096",
+	{name: "offset.metadata.max.bytes", kind: intKind, initial: "4096",
 		help: "The longest text that may be committed with an offset."},
-	{name: "offsets.commit.timeout.ms", kind: Int, initial: "5000", valid: atLeast(1),
+	{name: "offsets.commit.timeout.ms", kind: intKind, initial: "5000", valid: atLeast(1),
 		help: "How long a commit waits for the replicas."},
-	{name: "offsets.retention.minutes", kind: Int, initial: "10080", valid: atLeast(1),
+	{name: "offsets.retention.minutes", kind: intKind, initial: "10080", valid: atLeast(1),
 		help: "How long offsets are kept once nobody uses them."},
-	{name: "offsets.retention.check.interval.ms", kind: Long, initial: "600000", valid: atLeast(1),
+	{name: "offsets.retention.check.interval.ms", kind: longKind, initial: "600000", valid: atLeast(1),
 		help: "How often the coordinator looks for such offsets."},
-	{name: "offsets.topic.num.partitions", kind: Int, initial: "50", valid: atLeast(1),
+	{name: "offsets.topic.num.partitions", kind: intKind, initial: "50", valid: atLeast(1),
 		help: "The partitions that __consumer_offsets is created with."},
-	{name: "offsets.topic.replication.factor", kind: Short, initial: "3", valid: atLeast(1),
+	{name: "offsets.topic.replication.factor", kind: shortKind, initial: "3", valid: atLeast(1),
 		help: "Its replicas. Groups cannot be used until this many brokers are live."},
-	{name: "offsets.topic.segment.bytes", kind: Int, initial: "104857600", valid: atLeast(14),
+	{name: "offsets.topic.segment.bytes", kind: intKind, initial: "104857600", valid: atLeast(14),
 		help: "Its segment.bytes."},
-	{name: "offsets.topic.compression.codec", kind: Int, initial: "0", valid: between(0, 4),
+	{name: "offsets.topic.compression.codec", kind: intKind, initial: "0", valid: between(0, 4),
 		help: "The codec of its batches: 0 none, 1 gzip, 2 snappy, 3 lz4, 4 zstd."},
 }}
-
-// InternalTopic returns how to create a coordinator's topic, if name is one.
-func (b *Broker) InternalTopic(name string) (InternalTopic, bool) {
-	if name == kafka.TransactionsTopic {
-		return b.Transactions.Topic, true
-	}
-	return b.Groups.Topic, name == kafka.OffsetsTopic
-}
 
 func (b *Broker) readGroups() (problems []problem) {
 	get := b.values.get

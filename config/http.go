@@ -30,16 +30,16 @@ const (
 )
 
 var httpSettings = section{title: "Metrics and the console", settings: []setting{
-	{name: "klamm.http.listener", kind: String, initial: unset, valid: rule{"host:port or " + httpOff, isHTTPListener},
+	{name: "klamm.http.listener", kind: stringKind, initial: unset, valid: rule{"host:port or " + httpOff, isHTTPListener},
 		help: "Where to serve metrics, probes and the console, as host:port, or off. Unset, it is " + defaultHTTPAddress +
 			", or a free port if that is taken."},
-	{name: "klamm.http.hosts", kind: List, initial: "",
+	{name: "klamm.http.hosts", kind: listKind, initial: "",
 		help: "More names by which that listener may be reached, or * for any. IP addresses, localhost, this machine's name and the advertised ones need no entry."},
-	{name: "klamm.http.pprof.enable", kind: Boolean, initial: "false",
+	{name: "klamm.http.pprof.enable", kind: booleanKind, initial: "false",
 		help: "Whether it serves Go's profiles under /debug/pprof/."},
-	{name: "klamm.http.security.listener", kind: String, initial: "",
+	{name: "klamm.http.security.listener", kind: stringKind, initial: "",
 		help: "The one of listeners whose TLS and users it borrows. Unset, it is one with users that the console can check, and with TLS if there is such a one."},
-	{name: "klamm.http.metrics.login.enable", kind: Boolean, initial: "true",
+	{name: "klamm.http.metrics.login.enable", kind: booleanKind, initial: "true",
 		help: "Whether /metrics needs a login on a secured cluster. If not, whoever reaches it sees the names of all topics and groups."},
 }}
 

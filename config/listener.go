@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"klamm/internal/properties"
 	"klamm/kafka"
 )
 
@@ -60,7 +61,7 @@ func parseProtocolMap(v value) (protocols protocolMap, problems []problem) {
 		protocol, known := kafka.ParseSecurityProtocol(strings.ToUpper(strings.TrimSpace(protocolName)))
 		if !known {
 			problems = append(problems, problemf(protocolMapSetting,
-				"%s is not of the form NAME:PROTOCOL, as in INTERNAL:PLAINTEXT", quote(item)))
+				"%s is not of the form NAME:PROTOCOL, as in INTERNAL:PLAINTEXT", properties.Quote(item)))
 		}
 		protocols[listenerName(name)] = protocol
 	}
@@ -75,9 +76,9 @@ func parseEndpoints(setting string, v value, protocols protocolMap) (endpoints [
 		endpoint, err := parseEndpoint(item, protocols)
 		switch {
 		case err != nil:
-			problems = append(problems, problemf(setting, "%s: %v", quote(item), err))
+			problems = append(problems, problemf(setting, "%s: %v", properties.Quote(item), err))
 		case hasListener(endpoints, endpoint.Listener):
-			problems = append(problems, problemf(setting, "two listeners are named %s", quote(string(endpoint.Listener))))
+			problems = append(problems, problemf(setting, "two listeners are named %s", properties.Quote(string(endpoint.Listener))))
 		default:
 			endpoints = append(endpoints, endpoint)
 		}
@@ -124,7 +125,7 @@ func (b *Broker) checkPorts() (problems []problem) {
 func (b *Broker) checkAdvertised() (problems []problem) {
 	for _, endpoint := range b.AdvertisedListeners {
 		if !hasListener(b.Listeners, endpoint.Listener) {
-			problems = append(problems, problemf("advertised.listeners", "%s is not among the listeners", quote(string(endpoint.Listener))))
+			problems = append(problems, problemf("advertised.listeners", "%s is not among the listeners", properties.Quote(string(endpoint.Listener))))
 		}
 		if endpoint.Host == "0.0.0.0" {
 			problems = append(problems, problemf("advertised.listeners",
@@ -141,7 +142,7 @@ func (b *Broker) checkListenerRoles() (problems []problem) {
 	}
 	if !hasListener(b.AdvertisedListeners, b.InterBrokerListener) {
 		problems = append(problems, problemf(interBrokerSetting, "it must name an advertised listener, and %s is none",
-			quote(string(b.InterBrokerListener))).with("security.inter.broker.protocol"))
+			properties.Quote(string(b.InterBrokerListener))).with("security.inter.broker.protocol"))
 	}
 	if name := b.ControlPlaneListener; name != "" && (name == b.InterBrokerListener || !hasListener(b.AdvertisedListeners, name)) {
 		problems = append(problems, problemf(controlPlaneSetting, "it must name an advertised listener other than the inter-broker one"))

@@ -187,8 +187,8 @@ func (s *setting) remark(v value) string {
 		return "is not supported, and has no effect. " + s.help
 	case strings.HasSuffix(s.name, jaasSetting) && strings.Count(s.name, ".") < 6:
 		return "has no effect, as in Kafka; name it like listener.name.sasl_ssl.plain." + jaasSetting
-	case s.support == honoured && s.kind != Password && adviseOnSyntax(v.text) != "":
-		return fmt.Sprintf("the value is all of %s: %s", quote(v.text), adviseOnSyntax(v.text))
+	case s.support == honoured && s.kind != passwordKind && adviseOnSyntax(v.text) != "":
+		return fmt.Sprintf("the value is all of %s: %s", properties.Quote(v.text), adviseOnSyntax(v.text))
 	default:
 		return ""
 	}

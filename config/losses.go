@@ -17,7 +17,7 @@ type Loss struct {
 	Guard  bool // It guards data or access.
 }
 
-// plugInLists are the settings, other than those of kind Class, that name classes.
+// plugInLists are the settings, other than those of classKind, that name classes.
 var plugInLists = []string{"metric.reporters", "kafka.metrics.reporters", "security.providers"}
 
 // substitutes say what to use in place of a plug-in, by a part of its class's name.
@@ -55,7 +55,7 @@ func (b *Broker) ignored(origin string, stored map[string]string, inForce layer,
 			Warning: Warning{Origin: origin, Setting: name, Message: fmt.Sprintf(
 				"Klamm cannot put it in force (%v); remove it with kafka-configs.sh", cmp.Or(err, errConflicting))},
 			// Going on without a secret lets nobody more in, but without a list of whom to trust it may.
-			Guard: s.support == refused || (s.kind != Password && guarding.MatchString(name)) || strings.HasSuffix(name, "ssl.truststore.certificates"),
+			Guard: s.support == refused || (s.kind != passwordKind && guarding.MatchString(name)) || strings.HasSuffix(name, "ssl.truststore.certificates"),
 		})
 	}
 	return losses
@@ -79,7 +79,7 @@ func (b *Broker) CheckGuards() error {
 }
 
 func (s *setting) losses(v value) (losses []Loss) {
-	if s.kind != Class && !slices.Contains(plugInLists, s.name) {
+	if s.kind != classKind && !slices.Contains(plugInLists, s.name) {
 		return []Loss{{Warning: Warning{Setting: s.name, Message: s.remark(v)}}}
 	}
 	for _, class := range v.list() {

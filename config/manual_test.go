@@ -78,7 +78,7 @@ func code(text string) string {
 }
 
 func typeAndRange(s setting) string {
-	name := [...]string{Boolean: "boolean", String: "string", Int: "int", Short: "short", Long: "long", Double: "double", List: "list", Class: "class", Password: "password"}[s.kind]
+	name := [...]string{booleanKind: "boolean", stringKind: "string", intKind: "int", shortKind: "short", longKind: "long", doubleKind: "double", listKind: "list", classKind: "class", passwordKind: "password"}[s.kind]
 	if s.valid.text == "" {
 		return name
 	}

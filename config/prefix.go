@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"klamm/internal/properties"
 	"klamm/kafka"
 )
 
@@ -44,7 +45,7 @@ func (b *Broker) checkPrefix(name string) error {
 		return nil
 	}
 	listener, _, _ := strings.Cut(rest, ".")
-	return fmt.Errorf("listeners has none called %s", quote(strings.ToUpper(listener)))
+	return fmt.Errorf("listeners has none called %s", properties.Quote(strings.ToUpper(listener)))
 }
 
 // forListener returns a listener's own value of a setting, or else the broker's.

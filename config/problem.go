@@ -22,7 +22,7 @@ type Warning struct {
 // String gives the warning on one line.
 func (w Warning) String() string {
 	shown := properties.Shown(w.Setting)
-	name := quote(shown)
+	name := properties.Quote(shown)
 	if bare := name[1 : len(name)-1]; bare == shown && bare != "" {
 		name = bare
 	}

@@ -17,15 +17,15 @@ type Quotas struct {
 }
 
 var quotaSettings = section{title: "Quotas", settings: []setting{
-	{name: "quota.window.size.seconds", kind: Int, initial: "1", valid: atLeast(1),
+	{name: "quota.window.size.seconds", kind: intKind, initial: "1", valid: atLeast(1),
 		help: "A fetch takes at most this much of its client's quota, and request_percentage delays a request for no longer."},
-	{name: "quota.window.num", kind: Int, initial: "11", valid: atLeast(1),
+	{name: "quota.window.num", kind: intKind, initial: "11", valid: atLeast(1),
 		help: "How many windows of an unused quota a client can save up."},
-	{name: "controller.quota.window.size.seconds", kind: Int, initial: "1", valid: atLeast(1),
+	{name: "controller.quota.window.size.seconds", kind: intKind, initial: "1", valid: atLeast(1),
 		help: "The window of controller_mutation_rate."},
-	{name: "controller.quota.window.num", kind: Int, initial: "11", valid: atLeast(1),
+	{name: "controller.quota.window.num", kind: intKind, initial: "11", valid: atLeast(1),
 		help: "How many such windows a client can save up."},
-	{name: "max.connection.creation.rate", kind: Int, initial: maxInt, valid: atLeast(0), live: true, perListener: true,
+	{name: "max.connection.creation.rate", kind: intKind, initial: maxInt, valid: atLeast(0), live: true, perListener: true,
 		help: "The new connections that this broker takes in a second. More must wait. A listener's own limit holds besides."},
 }}
 

@@ -21,6 +21,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"klamm/internal/properties"
 	"klamm/kafka"
 )
 
@@ -36,7 +37,7 @@ var keyFactories = map[string]func() hash.Hash{
 
 func isPassword(name string) bool {
 	s := brokerTable.find(name)
-	return s != nil && s.kind == Password
+	return s != nil && s.kind == passwordKind
 }
 
 // Seal encrypts the passwords in this broker's proposed live settings, apart
@@ -143,7 +144,7 @@ func (b *Broker) seal(password string) (string, error) {
 // unseal tries the secret, and then the old one.
 func (b *Broker) unseal(text string) (password string, isOld bool, err error) {
 	s := sealed{}
-	for _, field := range splitList(text) {
+	for _, field := range properties.SplitList(text) {
 		name, value, _ := strings.Cut(field, ":")
 		s[name] = value
 	}

@@ -4,6 +4,10 @@
 // The table knows every setting of Kafka 3.9, so none is ignored in silence:
 // it is honoured, or reported, or refused. A Broker or a Topic has passed every
 // check and never changes; a live change builds a new one.
+//
+// A program that runs a broker or a log store needs only Load or FromMap, and
+// Broker.Topic. The other methods are the broker's way of checking, storing and
+// describing the settings that change while it runs.
 package config
 
 import (
@@ -31,7 +35,7 @@ const (
 // setting is one row of the table.
 type setting struct {
 	name     string
-	kind     Type
+	kind     kind
 	initial  string // The default, as text.
 	valid    rule
 	help     string
@@ -74,6 +78,19 @@ func tableOf(settings []setting) table {
 		byName[settings[i].name] = &settings[i]
 	}
 	return byName
+}
+
+// TopicListDefault returns the default of a topic's setting, if that is a list.
+func TopicListDefault(name string) (items string, isList bool) { return topicTable.listDefault(name) }
+
+// BrokerListDefault returns the default of a broker's setting, if that is a list.
+func BrokerListDefault(name string) (items string, isList bool) { return brokerTable.listDefault(name) }
+
+func (t table) listDefault(name string) (items string, isList bool) {
+	if s := t.find(name); s != nil && s.kind == listKind {
+		return s.defaultValue().text, true
+	}
+	return "", false
 }
 
 func brokerSettings() []setting {

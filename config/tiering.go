@@ -31,15 +31,19 @@ type S3 struct {
 
 // TopicTiering holds a topic's settings for tiered storage.
 type TopicTiering struct {
-	Enabled, CopyDisabled, DeleteOnDisable bool
+	Enabled bool
+	// DeleteOnDisable lets tiering be switched off at the cost of what only the store has.
+	DeleteOnDisable bool
 	// Restore has every replica download what it lacks.
 	Restore             bool
 	LocalRetention      time.Duration
 	LocalRetentionBytes int64 // Negative for no limit.
+
+	copyDisabled bool
 }
 
 // Uploads reports whether closed segments are copied to the store.
-func (t *TopicTiering) Uploads() bool { return t.Enabled && !t.CopyDisabled && !t.Restore }
+func (t *TopicTiering) Uploads() bool { return t.Enabled && !t.copyDisabled && !t.Restore }
 
 const (
 	tieringSwitch = "remote.log.storage.system.enable"
@@ -52,38 +56,38 @@ const (
 )
 
 var tieringSettings = section{title: "Tiered storage", settings: []setting{
-	{name: tieringSwitch, kind: Boolean, initial: "false",
+	{name: tieringSwitch, kind: booleanKind, initial: "false",
 		help: "Whether topics may keep their older segments in an object store."},
-	{name: storeSetting, kind: String, initial: unset, valid: readableBy("s3://bucket/prefix or file:///dir", parseStore),
+	{name: storeSetting, kind: stringKind, initial: unset, valid: readableBy("s3://bucket/prefix or file:///dir", parseStore),
 		help: "That store, as s3://bucket/prefix or file:///dir. All brokers must reach the same one."},
-	{name: "klamm.remote.storage.s3.endpoint", kind: String, initial: "https://s3.amazonaws.com",
+	{name: "klamm.remote.storage.s3.endpoint", kind: stringKind, initial: "https://s3.amazonaws.com",
 		valid: readableBy("https://host[:port] or http://host[:port]", parseEndpointURL),
 		help:  "The address of the S3 service."},
-	{name: "klamm.remote.storage.s3.region", kind: String, initial: unset,
+	{name: "klamm.remote.storage.s3.region", kind: stringKind, initial: unset,
 		help: "The bucket's region. Unset, the service is asked for it."},
-	{name: accessKey, kind: String, initial: unset,
+	{name: accessKey, kind: stringKind, initial: unset,
 		help: "The id of an access key. Unset, credentials come from AWS's variables, its credentials file or the machine's role."},
-	{name: secretKey, kind: Password, initial: unset,
+	{name: secretKey, kind: passwordKind, initial: unset,
 		help: "That key's secret."},
-	{name: "klamm.remote.storage.s3.instance.credentials", kind: Boolean, initial: "true",
+	{name: "klamm.remote.storage.s3.instance.credentials", kind: booleanKind, initial: "true",
 		help: "Whether the search for credentials goes on to the role of the pod, container or machine."},
-	{name: "klamm.remote.storage.cache.bytes", kind: Long, initial: "134217728", valid: atLeast(1 << 20), live: true,
+	{name: "klamm.remote.storage.cache.bytes", kind: longKind, initial: "134217728", valid: atLeast(1 << 20), live: true,
 		help: "The most memory that downloads for consumers take."},
-	{name: "remote.log.manager.task.interval.ms", kind: Long, initial: "30000", valid: atLeast(1),
+	{name: "remote.log.manager.task.interval.ms", kind: longKind, initial: "30000", valid: atLeast(1),
 		help: "How often a broker looks for segments to upload and to expire, and for what other brokers have uploaded."},
-	{name: "remote.log.manager.task.retry.backoff.ms", kind: Long, initial: "500", valid: atLeast(1), unlisted: true,
+	{name: "remote.log.manager.task.retry.backoff.ms", kind: longKind, initial: "500", valid: atLeast(1), unlisted: true,
 		help: "The wait after the store has failed a partition. It doubles with each failure."},
-	{name: "remote.log.manager.task.retry.backoff.max.ms", kind: Long, initial: "30000", valid: atLeast(1), unlisted: true,
+	{name: "remote.log.manager.task.retry.backoff.max.ms", kind: longKind, initial: "30000", valid: atLeast(1), unlisted: true,
 		help: "The longest such wait."},
-	{name: "remote.log.manager.thread.pool.size", kind: Int, initial: "10", valid: atLeast(1),
+	{name: "remote.log.manager.thread.pool.size", kind: intKind, initial: "10", valid: atLeast(1),
 		help: "How many partitions upload, restore or delete at once."},
-	{name: "remote.log.reader.threads", kind: Int, initial: "10", valid: atLeast(1),
+	{name: "remote.log.reader.threads", kind: intKind, initial: "10", valid: atLeast(1),
 		help: "How many downloads for consumers run at once."},
-	{name: "remote.log.reader.max.pending.tasks", kind: Int, initial: "100", valid: atLeast(1),
+	{name: "remote.log.reader.max.pending.tasks", kind: intKind, initial: "100", valid: atLeast(1),
 		help: "How many more may wait. Beyond that, readers are told to try again."},
-	{name: "remote.log.manager.copy.max.bytes.per.second", kind: Long, initial: maxLong, valid: atLeast(1), live: true,
+	{name: "remote.log.manager.copy.max.bytes.per.second", kind: longKind, initial: maxLong, valid: atLeast(1), live: true,
 		help: "The most that a broker uploads."},
-	{name: "remote.log.manager.fetch.max.bytes.per.second", kind: Long, initial: maxLong, valid: atLeast(1), live: true,
+	{name: "remote.log.manager.fetch.max.bytes.per.second", kind: longKind, initial: maxLong, valid: atLeast(1), live: true,
 		help: "The most that a broker downloads."},
 }}
 
@@ -142,7 +146,7 @@ func newTopicTiering(vs values) TopicTiering {
 	}
 	return TopicTiering{
 		Enabled:             vs.get(tieredSetting).boolean(),
-		CopyDisabled:        vs.get("remote.log.copy.disable").boolean(),
+		copyDisabled:        vs.get("remote.log.copy.disable").boolean(),
 		DeleteOnDisable:     vs.get("remote.log.delete.on.disable").boolean(),
 		Restore:             vs.get("klamm.remote.storage.restore").boolean(),
 		LocalRetention:      local("retention.ms").millis(),

@@ -4,32 +4,32 @@ import "time"
 
 // Transactions holds the settings of the transaction coordinator.
 type Transactions struct {
-	MaxTimeout           time.Duration
+	MaxTimeout           time.Duration // The longest that a producer may ask for.
 	TimeoutCheckInterval time.Duration
-	IDExpiry             time.Duration
+	IDExpiry             time.Duration // After which an idle transactional id is forgotten.
 	ExpiryCheckInterval  time.Duration
-	VerifyPartitions     bool
-	Topic                InternalTopic
+	VerifyPartitions     bool          // A leader asks the coordinator before a transaction's first write.
+	Topic                InternalTopic // __transaction_state.
 }
 
 var transactionSettings = section{title: "Transactions", settings: []setting{
-	{name: "transaction.max.timeout.ms", kind: Int, initial: "900000", valid: atLeast(1),
+	{name: "transaction.max.timeout.ms", kind: intKind, initial: "900000", valid: atLeast(1),
 		help: "The longest transaction.timeout.ms that a producer may ask for."},
-	{name: "transaction.abort.timed.out.transaction.cleanup.interval.ms", kind: Int, initial: "10000", valid: atLeast(1),
+	{name: "transaction.abort.timed.out.transaction.cleanup.interval.ms", kind: intKind, initial: "10000", valid: atLeast(1),
 		help: "How often the coordinator looks for transactions that have timed out."},
-	{name: "transactional.id.expiration.ms", kind: Int, initial: "604800000", valid: atLeast(1),
+	{name: "transactional.id.expiration.ms", kind: intKind, initial: "604800000", valid: atLeast(1),
 		help: "How long an unused transactional id is remembered."},
-	{name: "transaction.remove.expired.transaction.cleanup.interval.ms", kind: Int, initial: "3600000", valid: atLeast(1),
+	{name: "transaction.remove.expired.transaction.cleanup.interval.ms", kind: intKind, initial: "3600000", valid: atLeast(1),
 		help: "How often the coordinator looks for such ids."},
-	{name: "transaction.partition.verification.enable", kind: Boolean, initial: "true", live: true,
+	{name: "transaction.partition.verification.enable", kind: booleanKind, initial: "true", live: true,
 		help: "Whether a leader asks the coordinator before it takes a transaction's first records."},
-	{name: "transaction.state.log.num.partitions", kind: Int, initial: "50", valid: atLeast(1),
+	{name: "transaction.state.log.num.partitions", kind: intKind, initial: "50", valid: atLeast(1),
 		help: "The partitions that __transaction_state is created with."},
-	{name: "transaction.state.log.replication.factor", kind: Short, initial: "3", valid: atLeast(1),
+	{name: "transaction.state.log.replication.factor", kind: shortKind, initial: "3", valid: atLeast(1),
 		help: "Its replicas. Transactions cannot be used until this many brokers are live."},
-	{name: "transaction.state.log.min.isr", kind: Int, initial: "2", valid: atLeast(1),
+	{name: "transaction.state.log.min.isr", kind: intKind, initial: "2", valid: atLeast(1),
 		help: "Its min.insync.replicas."},
-	{name: "transaction.state.log.segment.bytes", kind: Int, initial: "104857600", valid: atLeast(14),
+	{name: "transaction.state.log.segment.bytes", kind: intKind, initial: "104857600", valid: atLeast(14),
 		help: "Its segment.bytes."},
 }}
 

@@ -13,23 +13,23 @@ import (
 	"klamm/internal/properties"
 )
 
-// Type is a setting's type. The values are those that DescribeConfigs carries.
-type Type int8
+// kind is a setting's type. The values are those of kmsg.ConfigType.
+type kind int8
 
 // Kafka's types of settings.
 const (
-	Boolean Type = iota + 1
-	String
-	Int
-	Short
-	Long
-	Double
-	List
-	Class
-	Password
+	booleanKind kind = iota + 1
+	stringKind
+	intKind
+	shortKind
+	longKind
+	doubleKind
+	listKind
+	classKind
+	passwordKind
 )
 
-var integerBits = map[Type]int{Short: 16, Int: 32, Long: 64}
+var integerBits = map[kind]int{shortKind: 16, intKind: 32, longKind: 64}
 
 // value is a parsed setting.
 type value struct {
@@ -43,7 +43,7 @@ func integerValue(n int64) value { return value{text: strconv.FormatInt(n, 10), 
 
 func (v value) boolean() bool  { return v.text == "true" }
 func (v value) int32() int32   { return int32(v.integer) }
-func (v value) list() []string { return splitList(v.text) }
+func (v value) list() []string { return properties.SplitList(v.text) }
 
 // millis reads a number of milliseconds. One that is negative, or too large
 // for a Duration, is Forever.
@@ -54,17 +54,6 @@ func (v value) duration(unit time.Duration) time.Duration {
 		return Forever
 	}
 	return time.Duration(v.integer) * unit
-}
-
-// splitList gives the items between commas, trimmed, without the empty ones.
-func splitList(text string) []string {
-	var items []string
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }
 
 // values holds a value for each row of a table.
@@ -107,42 +96,39 @@ func (s *setting) parse(text string) (value, error) {
 	case s.valid.allows != nil && !s.valid.allows(v):
 		err = errors.New("it must be " + s.valid.text)
 	case s.support == refused && v != s.defaultValue():
-		return v, fmt.Errorf("%s is not supported. %s", quote(text), s.help)
+		return v, fmt.Errorf("%s is not supported. %s", properties.Quote(text), s.help)
 	default:
 		return v, nil
 	}
 	if advice := s.advise(text); advice != "" {
 		err = errors.New(advice)
 	}
-	return v, fmt.Errorf("%s is not valid: %w", quote(text), err)
+	return v, fmt.Errorf("%s is not valid: %w", properties.Quote(text), err)
 }
 
-// quote keeps users' text on one line and of a size that a reply can carry.
-func quote(text string) string { return fmt.Sprintf("%.200q", text) }
-
-func (t Type) parse(text string) (value, error) {
-	switch t {
-	case Boolean:
+func (k kind) parse(text string) (value, error) {
+	switch k {
+	case booleanKind:
 		if lower := strings.ToLower(text); lower == "true" || lower == "false" {
 			return value{text: lower}, nil
 		}
 		return value{}, errors.New("it must be true or false")
-	case Short, Int, Long:
-		n, err := strconv.ParseInt(text, 10, integerBits[t])
+	case shortKind, intKind, longKind:
+		n, err := strconv.ParseInt(text, 10, integerBits[k])
 		if errors.Is(err, strconv.ErrRange) {
 			return value{}, fmt.Errorf("it cannot go beyond %d", n)
 		} else if err != nil {
 			return value{}, errors.New("it must be a whole number in plain digits")
 		}
 		return integerValue(n), nil
-	case Double:
+	case doubleKind:
 		x, err := strconv.ParseFloat(text, 64)
 		if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
 			return value{}, errors.New("it must be a number, with a point before any decimals")
 		}
 		return value{text: properties.FormatDouble(x), real: x}, nil
-	case List:
-		return value{text: strings.Join(splitList(text), ",")}, nil
+	case listKind:
+		return value{text: strings.Join(properties.SplitList(text), ",")}, nil
 	default:
 		return value{text: text}, nil
 	}

@@ -50,15 +50,9 @@ func (m *Machine) electLeaders(now time.Time, req *kmsg.ElectLeadersRequest) kms
 func electionsAsked(req *kmsg.ElectLeadersRequest) []kafka.TopicPartition {
 	var partitions []kafka.TopicPartition
 	for _, topic := range req.Topics {
-		partitions = append(partitions, partitionsOf(topic.Topic, topic.Partitions)...)
+		partitions = kafka.AppendPartitions(partitions, topic.Topic, topic.Partitions)
 	}
 	return partitions
-}
-
-func partitionsOf(topic string, numbers []int32) []kafka.TopicPartition {
-	return convert(numbers, func(number int32) kafka.TopicPartition {
-		return kafka.TopicPartition{Topic: topic, Partition: kafka.PartitionID(number)}
-	})
 }
 
 func byTopic(partitions []kafka.TopicPartition) [][]kafka.TopicPartition {

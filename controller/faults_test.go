@@ -173,6 +173,35 @@ func TestOneHistoryGivesOneTrace(t *testing.T) {
 	require.Equal(t, history(), history())
 }
 
+// A successor takes a state's members on trust if they registered before it was
+// written. So no state may be written by a controller that has missed a loss.
+func TestAControllerThatMissedALossCannotWrite(t *testing.T) {
+	w := newWorld(t, 4)
+	w.create("t", replicas{2, 3, 4})
+	w.run()
+	w.slow = true
+	w.kill(3)
+	require.NoError(t, w.operator.DeclareLoss(3))
+	w.start(3)
+	old := w.brokers[1].machine
+	old.marks.take(brokerZnodes) // The news has yet to reach it.
+
+	old.Handle(w.now, shutdownOf(w.brokers[2]))
+	w.kill(1)
+	w.run()
+	require.EqualValues(t, 4, w.state(tp("t", 0)).Leader)
+	require.Equal(t, replicas{4}, w.state(tp("t", 0)).ISR)
+}
+
+func TestElectionsGoOnAfterKlammsZnodesAreDeleted(t *testing.T) {
+	w := newWorld(t, 3)
+	w.create("t", replicas{2, 3})
+	w.run()
+	require.NoError(t, w.operator.Raw().DeleteAll("/klamm"))
+	w.brokers[1].machine.Handle(w.now, shutdownOf(w.brokers[2]))
+	require.EqualValues(t, 3, w.state(tp("t", 0)).Leader)
+}
+
 func TestDeposedControllerCannotWrite(t *testing.T) {
 	w := newWorld(t, 2)
 	w.create("t", replicas{1, 2})

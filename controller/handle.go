@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"go.uber.org/zap"
 
 	"klamm/kafka"
 )
@@ -75,48 +74,4 @@ func outcome(err error) (code int16, message *string) {
 		return 0, nil
 	}
 	return int16(kafka.CodeOf(err)), new(fmt.Sprintf("%.*s", maxErrorMessage, err))
-}
-
-func (m *Machine) controlledShutdown(now time.Time, req *kmsg.ControlledShutdownRequest) kmsg.Response {
-	id, epoch := kafka.BrokerID(req.BrokerID), kafka.BrokerEpoch(req.BrokerEpoch)
-	if req.Version < 2 {
-		epoch = kafka.NoBrokerEpoch
-	}
-	resp := kmsg.NewPtrControlledShutdownResponse()
-	if err := m.term.view.BeginShutdown(id, epoch); err != nil {
-		resp.ErrorCode = int16(kafka.CodeOf(err))
-		return resp
-	}
-	if !m.settle(now) {
-		return notController(req)
-	}
-	for _, tp := range m.term.view.LedBy(id) {
-		resp.PartitionsRemaining = append(resp.PartitionsRemaining,
-			kmsg.ControlledShutdownResponsePartitionsRemaining{Topic: tp.Topic, Partition: int32(tp.Partition)})
-	}
-	return resp
-}
-
-func (m *Machine) allocateProducerIDs(now time.Time, req *kmsg.AllocateProducerIDsRequest) kmsg.Response {
-	resp := kmsg.NewPtrAllocateProducerIDsResponse()
-	id := kafka.BrokerID(req.BrokerID)
-	switch epoch, registered := m.term.view.BrokerEpoch(id); {
-	case !registered:
-		resp.ErrorCode = int16(kafka.BrokerIDNotRegistered)
-		return resp
-	case epoch != kafka.BrokerEpoch(req.BrokerEpoch):
-		resp.ErrorCode = int16(kafka.StaleBrokerEpoch)
-		return resp
-	}
-	block, err := m.term.fence.AllocateProducerIDs(id)
-	switch {
-	case endsTerm(err):
-		m.failed(now, err)
-		return notController(req)
-	case err != nil:
-		m.opts.Logger.Error("Could not allocate producer ids", zap.Error(err))
-		resp.ErrorCode = int16(kafka.UnknownServerError)
-	}
-	resp.ProducerIDStart, resp.ProducerIDLen = int64(block.First), block.Count
-	return resp
 }

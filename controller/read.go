@@ -1,10 +1,10 @@
 package controller
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -83,15 +83,15 @@ func (t *term) readBrokers() error {
 	if err := t.watch(mark{kind: brokerZnodes, broker: kafka.NoBroker}, t.store.WatchBrokers); err != nil {
 		return err
 	}
-	live, skipped, err := t.store.Brokers()
+	roster, err := t.fence.Roster()
 	if err != nil {
 		return err
 	}
-	t.reportSkipped(skipped...)
+	t.reportSkipped(roster.Skipped...)
 	listener := t.opts.Settings().Listener
 	var reachable []cluster.Registration
 	unwatched := false
-	for _, b := range live {
+	for _, b := range roster.Live {
 		each := mark{kind: brokerZnodes, broker: b.ID}
 		unwatched = unwatched || t.watches[each] == nil
 		if err := t.watch(each, func(changed func()) (func(), error) { return t.store.WatchBroker(b.ID, changed) }); err != nil {
@@ -106,14 +106,8 @@ func (t *term) readBrokers() error {
 	if unwatched {
 		return t.readBrokers() // Its listeners may have changed before the watch was set.
 	}
-	// A broker declares a loss before it registers, so this read cannot miss one.
-	losses, skipped, err := t.store.Losses()
-	if err != nil {
-		return err
-	}
-	t.reportSkipped(skipped...)
 	t.view.SetBrokers(reachable)
-	t.setLosses(losses)
+	t.setLosses(roster.Losses)
 	return nil
 }
 
@@ -175,22 +169,17 @@ func (t *term) readTopics(names []string) error {
 	return nil
 }
 
-func (t *term) setTopic(stored zkstore.Topic) (err error) {
-	topic := cluster.Topic{
-		Name: stored.Name, ID: stored.ID, Version: int32(stored.Version), Created: int64(stored.Created),
-		Partitions: make(map[kafka.PartitionID]cluster.Assignment, len(stored.Partitions)),
-	}
-	for number, assignment := range stored.Partitions {
+func (t *term) setTopic(topic zkstore.Topic) (err error) {
+	for number, assignment := range topic.Partitions {
 		if err := cluster.CheckReplicas(assignment.Replicas); err != nil {
-			t.report(stored.Name, fmt.Errorf("the znode of topic %s is ignored: partition %d: %w", stored.Name, number, err))
-			t.view.HoldTopic(stored.Name)
+			t.report(topic.Name, fmt.Errorf("the znode of topic %s is ignored: partition %d: %w", topic.Name, number, err))
+			t.view.HoldTopic(topic.Name)
 			return nil
 		}
-		topic.Partitions[number] = cluster.Assignment(assignment)
 	}
 	id := t.view.TopicID(topic)
 	// A znode that was never rewritten cannot have lost its id.
-	if id.IsZero() && stored.Version > 0 && t.opts.KnownTopicID != nil {
+	if id.IsZero() && topic.Version > 0 && t.opts.KnownTopicID != nil {
 		id = t.opts.KnownTopicID(topic.Name)
 	}
 	if id.IsZero() {
@@ -198,7 +187,7 @@ func (t *term) setTopic(stored zkstore.Topic) (err error) {
 			return err
 		}
 	}
-	if stored.ID.IsZero() {
+	if topic.ID.IsZero() {
 		t.log.Info("A topic's znode has no id; writing one", zap.String("topic", topic.Name), zap.Stringer("id", id))
 	}
 	t.marks.put(convert(t.view.SetTopic(topic, id), stateMark)...)
@@ -238,77 +227,41 @@ func (t *term) readStates(now time.Time, partitions []kafka.TopicPartition) erro
 	return nil
 }
 
+const uncleanElectionSetting = "unclean.leader.election.enable"
+
+func (t *term) readSettings(now time.Time, topics []string) error {
+	if len(topics) == 0 {
+		return nil
+	}
+	configs, skipped, err := t.store.ConfigsOf(zkstore.EntityTopics, topics)
+	if endsTerm(err) {
+		return err
+	}
+	t.reportSkipped(skipped...)
+	byDefault := t.opts.Settings().UncleanLeaderElection
+	for _, name := range topics {
+		allowed := byDefault
+		if value, set := configs[name][uncleanElectionSetting]; set {
+			allowed = strings.EqualFold(strings.TrimSpace(value), "true")
+		}
+		// In doubt, a partition stays offline: that can be undone.
+		if err != nil || slices.ContainsFunc(skipped, func(bad *zkstore.BadNodeError) bool { return strings.HasSuffix(bad.Path, "/"+name) }) {
+			allowed = false
+			t.later(now, mark{kind: topicSettings, topic: name})
+		}
+		t.view.SetUnclean(name, allowed)
+	}
+	return nil
+}
+
 func (t *term) readMoveNotes() error {
 	found, skipped, err := t.store.MoveNotes()
 	t.reportSkipped(skipped...)
 	for _, notes := range found {
 		t.noted[notes.Topic] = true
-		t.view.SetNotes(cluster.Notes(notes))
+		t.view.SetNotes(notes)
 	}
 	return err
-}
-
-func (t *term) readMarkers() error {
-	if err := t.watch(mark{kind: deleteMarkers}, t.store.WatchDeleteMarkers); err != nil {
-		return err
-	}
-	names, err := t.store.DeleteMarkers()
-	if err != nil {
-		return err
-	}
-	if err := t.learnTopics(convert(names, func(name string) kafka.TopicPartition { return kafka.TopicPartition{Topic: name} })); err != nil {
-		return err
-	}
-	t.view.SetMarkers(names)
-	return nil
-}
-
-// usable sorts out the result of reading a znode that outsiders write.
-func (t *term) usable(err error) (bool, error) {
-	if bad, ok := errors.AsType[*zkstore.BadNodeError](err); ok {
-		t.reportSkipped(bad)
-		return false, nil
-	}
-	if errors.Is(err, zkstore.ErrNoNode) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-func (t *term) readMoves() error {
-	if err := t.watch(mark{kind: moveZnode}, t.store.WatchReassignmentPlan); err != nil {
-		return err
-	}
-	plan, err := t.store.ReassignmentPlan()
-	if ok, err := t.usable(err); !ok {
-		t.view.SetMoves(nil)
-		return err
-	}
-	if err := t.learnTopics(convert(plan.Moves, func(m zkstore.Move) kafka.TopicPartition { return m.Partition })); err != nil {
-		return err
-	}
-	t.view.SetMoves(&cluster.Moves{Version: int32(plan.Version), Entries: convert(plan.Moves, func(m zkstore.Move) cluster.Move {
-		return cluster.Move{TopicPartition: m.Partition, Replicas: m.Replicas, LogDirs: m.LogDirs}
-	})})
-	return nil
-}
-
-func (t *term) readElection() error {
-	if err := t.watch(mark{kind: electionZnode}, t.store.WatchPreferredElection); err != nil {
-		return err
-	}
-	request, err := t.store.PreferredElection()
-	if ok, err := t.usable(err); !ok {
-		return err
-	}
-	if err := t.learnTopics(request.Partitions); err != nil {
-		return err
-	}
-	for _, tp := range request.Partitions {
-		t.view.Elect(tp, cluster.Preferred)
-	}
-	t.election = &request.Version
-	return nil
 }
 
 // A notice can be deleted as soon as it is read: if this term ends before it

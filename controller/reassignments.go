@@ -55,7 +55,7 @@ func (m *Machine) listReassignments(req *kmsg.ListPartitionReassignmentsRequest)
 		partitions = view.Moving()
 	}
 	for _, topic := range req.Topics {
-		partitions = append(partitions, partitionsOf(topic.Topic, topic.Partitions)...)
+		partitions = kafka.AppendPartitions(partitions, topic.Topic, topic.Partitions)
 	}
 	partitions = slices.DeleteFunc(partitions, func(tp kafka.TopicPartition) bool {
 		_, moving := view.Move(tp)

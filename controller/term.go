@@ -2,6 +2,7 @@ package controller
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -179,4 +180,15 @@ func (t *term) reportSkipped(skipped ...*zkstore.BadNodeError) {
 	for _, bad := range skipped {
 		t.report(bad.Path, bad)
 	}
+}
+
+// retryIfFailed follows work that nothing else waits for. It passes on only an
+// error that ends the term.
+func (t *term) retryIfFailed(now time.Time, kind markKind, err error) error {
+	if err == nil || endsTerm(err) {
+		return err
+	}
+	t.report(fmt.Sprint("mark ", kind), err)
+	t.later(now, mark{kind: kind})
+	return nil
 }

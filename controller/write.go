@@ -2,10 +2,7 @@ package controller
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -66,33 +63,6 @@ func (t *term) holdTopics(now time.Time, names []string, err error) error {
 	return nil
 }
 
-const uncleanElectionSetting = "unclean.leader.election.enable"
-
-func (t *term) readSettings(now time.Time, topics []string) error {
-	if len(topics) == 0 {
-		return nil
-	}
-	configs, skipped, err := t.store.ConfigsOf(zkstore.EntityTopics, topics)
-	if endsTerm(err) {
-		return err
-	}
-	t.reportSkipped(skipped...)
-	byDefault := t.opts.Settings().UncleanLeaderElection
-	for _, name := range topics {
-		allowed := byDefault
-		if value, set := configs[name][uncleanElectionSetting]; set {
-			allowed = strings.EqualFold(strings.TrimSpace(value), "true")
-		}
-		// In doubt, a partition stays offline: that can be undone.
-		if err != nil || slices.ContainsFunc(skipped, func(bad *zkstore.BadNodeError) bool { return strings.HasSuffix(bad.Path, "/"+name) }) {
-			allowed = false
-			t.later(now, mark{kind: topicSettings, topic: name})
-		}
-		t.view.SetUnclean(name, allowed)
-	}
-	return nil
-}
-
 // writeStates returns the partitions whose write failed.
 func (t *term) writeStates(now time.Time, writes []cluster.StateWrite) (failed map[kafka.TopicPartition]bool, err error) {
 	var creates, updates []zkstore.StateWrite
@@ -113,6 +83,9 @@ func (t *term) writeStates(now time.Time, writes []cluster.StateWrite) (failed m
 		results, err := how(writes)
 		if endsTerm(err) {
 			return err
+		}
+		if errors.Is(err, zkstore.ErrConflict) {
+			t.marks.put(mark{kind: brokerZnodes}) // The roster is out of date.
 		}
 		for i, w := range writes {
 			result := zkstore.StateResult{Err: err}
@@ -135,22 +108,22 @@ func (t *term) writeStates(now time.Time, writes []cluster.StateWrite) (failed m
 	return failed, apply(creates, t.fence.CreateStates)
 }
 
-func (t *term) writeNotes(now time.Time, all []cluster.Notes) error {
+func (t *term) writeNotes(now time.Time, all []zkstore.MoveNotes) error {
+	if len(all) == 0 {
+		return nil
+	}
 	var kept []zkstore.MoveNotes
 	var emptied []string
 	for _, notes := range all {
 		t.noted[notes.Topic] = true
-		if notes.Empty() {
+		if len(notes.Origin)+len(notes.Retired) == 0 {
 			emptied = append(emptied, notes.Topic)
 		} else {
-			kept = append(kept, zkstore.MoveNotes(notes))
+			kept = append(kept, notes)
 		}
 	}
-	if len(all) == 0 {
-		return nil
-	}
 	if err := errors.Join(t.fence.WriteMoveNotes(kept), t.fence.DeleteMoveNotes(emptied)); err != nil {
-		return t.holdTopics(now, convert(all, func(notes cluster.Notes) string { return notes.Topic }), err)
+		return t.holdTopics(now, convert(all, func(notes zkstore.MoveNotes) string { return notes.Topic }), err)
 	}
 	for _, notes := range all {
 		t.view.SetNotes(notes)
@@ -161,22 +134,13 @@ func (t *term) writeNotes(now time.Time, all []cluster.Notes) error {
 	return nil
 }
 
-func (t *term) writeTopics(now time.Time, topics []cluster.Topic) error {
+func (t *term) writeTopics(now time.Time, topics []zkstore.Topic) error {
 	if len(topics) == 0 {
 		return nil
 	}
-	results, err := t.fence.UpdateTopics(convert(topics, func(topic cluster.Topic) zkstore.Topic {
-		stored := zkstore.Topic{
-			Name: topic.Name, ID: topic.ID, Version: zkstore.Version(topic.Version),
-			Partitions: make(map[kafka.PartitionID]zkstore.Assignment, len(topic.Partitions)),
-		}
-		for number, assignment := range topic.Partitions {
-			stored.Partitions[number] = zkstore.Assignment(assignment)
-		}
-		return stored
-	}))
+	results, err := t.fence.UpdateTopics(topics)
 	if err != nil {
-		return t.holdTopics(now, convert(topics, func(topic cluster.Topic) string { return topic.Name }), err)
+		return t.holdTopics(now, convert(topics, func(topic zkstore.Topic) string { return topic.Name }), err)
 	}
 	for i, topic := range topics {
 		if results[i] == nil {
@@ -193,23 +157,18 @@ func (t *term) writeTopics(now time.Time, topics []cluster.Topic) error {
 	return nil
 }
 
-func (t *term) writeMoves(now time.Time, moves *cluster.Moves) (err error) {
+func (t *term) writeMoves(now time.Time, plan *zkstore.ReassignmentPlan) (err error) {
 	switch {
-	case moves == nil:
+	case plan == nil:
 		return nil
-	case len(moves.Entries) == 0:
-		err = t.fence.DeleteReassignmentPlan(zkstore.Version(moves.Version))
+	case len(plan.Moves) == 0:
+		err = t.fence.DeleteReassignmentPlan(plan.Version)
 	default:
-		_, err = t.fence.UpdateReassignmentPlan(zkstore.ReassignmentPlan{
-			Version: zkstore.Version(moves.Version),
-			Moves: convert(moves.Entries, func(m cluster.Move) zkstore.Move {
-				return zkstore.Move{Partition: m.TopicPartition, Replicas: m.Replicas, LogDirs: m.LogDirs}
-			}),
-		})
+		_, err = t.fence.UpdateReassignmentPlan(*plan)
 	}
 	switch {
 	case err == nil:
-		t.view.MovesWritten(*moves)
+		t.view.MovesWritten(*plan)
 	case endsTerm(err):
 		return err
 	default:
@@ -258,55 +217,4 @@ func (t *term) removeMarkers(now time.Time, names []string) error {
 		t.view.MarkerRemoved(name)
 	}
 	return t.retryIfFailed(now, deleteMarkers, err)
-}
-
-// tidy deletes the znodes that have served their purpose.
-func (t *term) tidy(now time.Time) error {
-	if err := t.retryIfFailed(now, brokerZnodes, t.deleteSettledLosses(now)); err != nil {
-		return err
-	}
-	if t.election != nil {
-		err := t.fence.DeletePreferredElection(*t.election)
-		t.election = nil
-		if err := t.retryIfFailed(now, electionZnode, err); err != nil {
-			return err
-		}
-	}
-	orphans := slices.DeleteFunc(slices.Sorted(maps.Keys(t.noted)), t.view.HasTopic)
-	if len(orphans) == 0 {
-		return nil
-	}
-	for _, name := range orphans {
-		delete(t.noted, name)
-	}
-	return t.retryIfFailed(now, moveNotes, t.fence.DeleteMoveNotes(orphans))
-}
-
-func (t *term) deleteSettledLosses(now time.Time) error {
-	var standing []zkstore.Loss
-	for _, loss := range t.losses {
-		if !t.view.LossSettled(loss.Broker) {
-			standing = append(standing, loss)
-		} else if err := t.fence.DeleteLoss(loss); errors.Is(err, zkstore.ErrConflict) {
-			standing = append(standing, loss)
-			t.later(now, mark{kind: brokerZnodes})
-		} else if err != nil {
-			return err
-		}
-	}
-	if len(standing) < len(t.losses) {
-		t.setLosses(standing)
-	}
-	return nil
-}
-
-// retryIfFailed follows work that nothing else waits for. It passes on only an
-// error that ends the term.
-func (t *term) retryIfFailed(now time.Time, kind markKind, err error) error {
-	if err == nil || endsTerm(err) {
-		return err
-	}
-	t.report(fmt.Sprint("mark ", kind), err)
-	t.later(now, mark{kind: kind})
-	return nil
 }

@@ -64,7 +64,7 @@ func BenchmarkRecovery(b *testing.B) {
 	for range 16_000 {
 		r.appendBytes(batch)
 	}
-	b.SetBytes(r.log.Size())
+	b.SetBytes(r.log.lockAndSize())
 	for b.Loop() {
 		require.NoError(b, r.store.release())
 		r.open()
@@ -81,8 +81,8 @@ func BenchmarkCompaction(b *testing.B) {
 					batch := batchOf(140, 100, int16(codec), func() string { return fmt.Sprint(rand.IntN(200_000)) })
 					r.log.SetHighWatermark(r.appendBytes(batch).Last + 1)
 				}
-				require.NoError(b, r.log.lockedFlush(wholeLog))
-				b.SetBytes(r.log.Size() - r.log.active().Size)
+				require.NoError(b, r.log.lockAndFlush(wholeLog))
+				b.SetBytes(r.log.lockAndSize() - r.log.active().Size)
 				b.StartTimer()
 				r.pass(time.Minute)
 			}

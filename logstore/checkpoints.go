@@ -16,7 +16,7 @@ import (
 )
 
 // checkpoint is one of the files in which a log directory keeps an offset for
-// each of its logs.
+// each of its logs. It is an index into logfile.Checkpoints.
 type checkpoint int
 
 const (
@@ -26,13 +26,7 @@ const (
 	cleanerProgress
 )
 
-var (
-	allCheckpoints  = []checkpoint{recoveryPoints, startOffsets, highWatermarks, cleanerProgress}
-	checkpointFiles = [...]string{logfile.RecoveryPoints, logfile.StartOffsets, logfile.HighWatermarks, logfile.CleanerProgress}
-)
-
-// dispensable reports whether starting the checkpoint from 0 loses nothing.
-func (c checkpoint) dispensable() bool { return c == highWatermarks || c == cleanerProgress }
+var allCheckpoints = []checkpoint{recoveryPoints, startOffsets, highWatermarks, cleanerProgress}
 
 // entry returns what a checkpoint should say about a log, if anything.
 func (c checkpoint) entry(l *Log) (kafka.Offset, bool) {
@@ -55,7 +49,10 @@ type checkpoints struct {
 	// mu is held while they are written. It is taken after a log's work, and
 	// before a log's mu.
 	mu    sync.Mutex
-	saved [len(checkpointFiles)]logfile.Offsets // Nil for a missing file.
+	saved [len(logfile.Checkpoints)]logfile.Offsets // Nil for a missing file.
+	// unsynced marks a file that was replaced, but whose directory could not then be
+	// synced. A crash may leave the old or the new, so it must be written again.
+	unsynced [len(logfile.Checkpoints)]bool
 	// loading keeps the entries of logs that are not yet loaded.
 	loading bool
 }
@@ -69,7 +66,7 @@ type logMarks struct {
 func (d *directory) readCheckpoints() error {
 	d.checkpoints.loading = true
 	for _, c := range allCheckpoints {
-		path := filepath.Join(d.path, checkpointFiles[c])
+		path := filepath.Join(d.path, logfile.Checkpoints[c])
 		text, err := vfs.ReadFile(d.disk, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -80,7 +77,7 @@ func (d *directory) readCheckpoints() error {
 		switch {
 		case err == nil:
 			d.checkpoints.saved[c] = offsets
-		case c.dispensable():
+		case logfile.Dispensable(logfile.Checkpoints[c]):
 			d.store.logger.Warn("Ignoring a malformed checkpoint", zap.String("file", path), zap.Error(err))
 		default:
 			return fmt.Errorf("%s is malformed: %w; repair it, or remove it to start without it", path, err)
@@ -93,15 +90,11 @@ func (d *directory) marksOf(tp kafka.TopicPartition) logMarks {
 	d.checkpoints.mu.Lock()
 	defer d.checkpoints.mu.Unlock()
 	saved := &d.checkpoints.saved
-	marks := logMarks{
-		start: max(0, saved[startOffsets][tp]), highWatermark: saved[highWatermarks][tp],
+	return logMarks{
+		recoveryPoint: saved[recoveryPoints].RecoveryPoint(tp, d.stoppedCleanly),
+		start:         max(0, saved[startOffsets][tp]), highWatermark: saved[highWatermarks][tp],
 		cleanedTo: saved[cleanerProgress][tp], checkpointed: saved[recoveryPoints] != nil,
 	}
-	var known bool
-	if marks.recoveryPoint, known = saved[recoveryPoints][tp]; !known && d.stoppedCleanly {
-		marks.recoveryPoint = everything
-	}
-	return marks
 }
 
 // save writes those of the checkpoints that have changed.
@@ -115,7 +108,7 @@ func (d *directory) save(which ...checkpoint) error {
 func (d *directory) saveIf(c checkpoint, tp kafka.TopicPartition, wrong func(saved kafka.Offset) bool) error {
 	d.checkpoints.mu.Lock()
 	defer d.checkpoints.mu.Unlock()
-	if !wrong(d.checkpoints.saved[c][tp]) {
+	if !d.checkpoints.unsynced[c] && !wrong(d.checkpoints.saved[c][tp]) {
 		return nil
 	}
 	return d.saveLocked([]checkpoint{c})
@@ -138,7 +131,7 @@ func (d *directory) saveLocked(which []checkpoint) error {
 	logs := d.allLogs()
 	for _, c := range which {
 		saved := d.checkpoints.saved[c]
-		if saved != nil && c.matches(saved, logs) {
+		if saved != nil && !d.checkpoints.unsynced[c] && c.matches(saved, logs) {
 			continue
 		}
 		offsets := make(logfile.Offsets, len(logs))
@@ -151,10 +144,13 @@ func (d *directory) saveLocked(which []checkpoint) error {
 				offsets[l.partition] = offset
 			}
 		}
-		if err := vfs.ReplaceDurably(d.disk, filepath.Join(d.path, checkpointFiles[c]), offsets.Encode()); err != nil {
+		if err := vfs.Replace(d.disk, filepath.Join(d.path, logfile.Checkpoints[c]), offsets.Encode()); err != nil {
 			return err
 		}
-		d.checkpoints.saved[c] = offsets
+		err := d.disk.SyncDir(d.path)
+		if d.checkpoints.saved[c], d.checkpoints.unsynced[c] = offsets, err != nil; err != nil {
+			return err
+		}
 	}
 	return nil
 }

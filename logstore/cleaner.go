@@ -6,7 +6,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"klamm/config"
 	"klamm/internal/logfile"
 	"klamm/kafka"
 	"klamm/logstore/internal/compact"
@@ -49,28 +48,28 @@ type cleanerState struct {
 func (s *Store) clean(now time.Time) time.Time {
 	c, tuning := &s.cleaner, s.tuning()
 	switch {
-	case tuning.CleanerDisabled:
+	case !tuning.CleanerEnable:
 		c.abandon()
 		return now.Add(idleWait)
 	case now.Before(c.throttle.resume):
 		return c.throttle.resume
-	case c.pass == nil && now.Sub(c.lastLook) < tuning.CleanerBackoff:
-		return c.lastLook.Add(tuning.CleanerBackoff)
+	case c.pass == nil && now.Sub(c.lastLook) < tuning.cleanerBackoff():
+		return c.lastLook.Add(tuning.cleanerBackoff())
 	case c.pass == nil && !c.begin(s, now):
 		c.lastLook = now
-		return now.Add(tuning.CleanerBackoff)
+		return now.Add(tuning.cleanerBackoff())
 	}
-	bytes, err := c.step(stepBytes(tuning.CleanerBytesPerSecond), now)
+	bytes, err := c.step(stepBytes(tuning.cleanerRate()), now)
 	c.counters.bytes.Add(uint64(bytes))
 	if err != nil {
 		c.log.cleaningFailed(err, c.revision, now)
 		c.abandon()
 	}
-	return c.throttle.spend(now, bytes, tuning.CleanerBytesPerSecond)
+	return c.throttle.spend(now, bytes, tuning.cleanerRate())
 }
 
-func (c *cleaner) begin(s *Store, now time.Time) bool {
-	var best dirt
+// dirtiest returns the log that is due and would gain the most, if there is one.
+func (c *cleaner) dirtiest(s *Store, now time.Time) (best dirt) {
 	var held int64
 	for _, dir := range s.online() {
 		for _, l := range dir.allLogs() {
@@ -87,6 +86,12 @@ func (c *cleaner) begin(s *Store, now time.Time) bool {
 	}
 	c.counters.dirtyPermille.Store(uint32(best.ratio * 1000))
 	c.counters.heldBytes.Store(held)
+	return best
+}
+
+// begin starts a pass, and reports whether it has.
+func (c *cleaner) begin(s *Store, now time.Time) bool {
+	best := c.dirtiest(s, now)
 	l := best.log
 	if l == nil {
 		return false
@@ -107,7 +112,7 @@ func (c *cleaner) begin(s *Store, now time.Time) bool {
 	job.KeepDeletions = l.replicaIsAway()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	job.Producers, job.MemoryBytes = l.producers.Snapshot(), s.tuning().CleanerBufferBytes
+	job.Producers, job.MemoryBytes = l.producers.Snapshot(), s.tuning().CleanerDedupeBufferBytes
 	for _, seg := range l.segments {
 		job.Aborts = append(job.Aborts, seg.AbortsFrom(0))
 	}
@@ -146,8 +151,11 @@ func (c *cleaner) unchanged(do func()) error {
 	})
 }
 
+func (c *cleaner) checkUnchanged() error { return c.unchanged(func() {}) }
+
+// step takes the pass about budget bytes further, and returns how many it read and wrote.
 func (c *cleaner) step(budget int, now time.Time) (int, error) {
-	if err := c.unchanged(func() {}); err != nil {
+	if err := c.checkUnchanged(); err != nil {
 		return 0, err
 	}
 	bytes, finished, err := c.pass.Step(budget)
@@ -168,7 +176,7 @@ func (c *cleaner) step(budget int, now time.Time) (int, error) {
 	l.cleanerRetry, l.heldBytes = 0, c.pass.HeldBytes
 	c.counters.passes.Add(1)
 	l.logger().Info("Compacted the log", zap.Int64("upTo", int64(cleanedTo)), zap.Int64("bytesBefore", c.oldSize),
-		zap.Int64("bytesAfter", l.Size()), zap.Duration("took", now.Sub(c.began)))
+		zap.Int64("bytesAfter", l.lockAndSize()), zap.Duration("took", now.Sub(c.began)))
 	c.abandon()
 	return bytes, nil
 }
@@ -179,7 +187,7 @@ func (c *cleaner) swap(r *compact.Replacement) error {
 	l := c.log
 	l.work.Lock()
 	defer l.work.Unlock()
-	if err := c.unchanged(func() {}); err != nil {
+	if err := c.checkUnchanged(); err != nil {
 		_ = c.dir.failed(r.Segment.Remove())
 		return err
 	}
@@ -235,70 +243,7 @@ func (l *Log) cleaningFailed(err error, revision int, now time.Time) {
 		return
 	}
 	l.store.cleaner.counters.failures.Add(1)
-	l.cleanerRetry = min(max(2*l.cleanerRetry, l.store.tuning().CleanerBackoff), longestCleanerRetry)
+	l.cleanerRetry = min(max(2*l.cleanerRetry, l.store.tuning().cleanerBackoff()), longestCleanerRetry)
 	l.cleanerRetryAt = now.Add(l.cleanerRetry)
 	l.logger().Error("Compaction failed, and will be tried again", zap.Duration("in", l.cleanerRetry), zap.Error(l.failed(err)))
-}
-
-// dirt is how much a log would gain from compaction.
-type dirt struct {
-	log      *Log
-	revision int
-	job      compact.Job
-	ratio    float64
-	due      bool
-}
-
-func (l *Log) measureDirt(now time.Time) (dirt, error) {
-	settings := l.Settings()
-	l.mu.Lock()
-	found := dirt{log: l, revision: l.revision, job: compact.Job{
-		Folder: l.folder, Settings: settings, Now: kafka.TimestampOf(now), DirtyFrom: max(l.cleanedTo, l.segments[0].Base),
-	}}
-	// Only sealed segments qualify, which are flushed and hold no undecided transaction.
-	first, limit := l.segmentAt(found.job.DirtyFrom), l.segmentAt(min(l.lastStable(), l.recoveryPoint))
-	if first >= limit || l.writable() != nil || l.move != nil {
-		l.mu.Unlock()
-		return found, nil
-	}
-	views := viewsOf(l.segments[:limit+1])
-	l.mu.Unlock()
-
-	var size, dirty int64
-	for i, view := range views[:limit] {
-		if i >= first {
-			young, overdue, err := compactionLag(view, settings, found.job.Now)
-			if err != nil {
-				return found, err
-			}
-			if young {
-				break
-			}
-			dirty, found.due = dirty+view.Size, found.due || overdue
-		}
-		size += view.Size
-		found.job.Segments, found.job.End = views[:i+1], views[i+1].Base
-	}
-	found.ratio = float64(dirty) / float64(max(size, 1))
-	found.due = dirty > 0 && (found.due || found.ratio > settings.MinCleanableDirtyRatio)
-	return found, nil
-}
-
-// compactionLag says whether a dirty segment is within min.compaction.lag.ms, and
-// whether it is past max.compaction.lag.ms.
-func compactionLag(view segment.View, settings *config.Topic, now kafka.Timestamp) (young, overdue bool, err error) {
-	if settings.MinCompactionLag > 0 {
-		date, err := view.Date()
-		if err != nil || !olderThan(settings.MinCompactionLag, date-1, now) {
-			return true, false, err
-		}
-	}
-	if settings.MaxCompactionLag == config.Forever {
-		return false, false, nil
-	}
-	first, err := view.FirstTimestamp()
-	if err == nil && first < 0 {
-		first, err = view.Date()
-	}
-	return false, olderThan(settings.MaxCompactionLag, first, now), err
 }

@@ -65,8 +65,7 @@ func TestPowerCutWhileManyLogsClose(t *testing.T) {
 	for _, left := range cuts {
 		r.restartOn(left)
 		for _, r.log = range r.store.Logs() {
-			_, damaged := r.log.Damage()
-			require.False(t, damaged)
+			require.False(t, r.log.Damaged())
 			records, headers := r.consume(0, ToEnd, 1<<20)
 			require.Len(t, records, int(r.log.Offsets().End))
 			for _, h := range headers {

@@ -12,37 +12,23 @@ import (
 	"klamm/logstore/internal/segment"
 )
 
-// Damage is a place in a log that held a synced batch and no longer does. Unlike
-// the torn tail that a crash leaves, it is never cut away.
-type Damage struct {
-	File     string
-	Position int64        // In bytes from the start of the file.
-	Offset   kafka.Offset // The first offset that may be affected.
-	Reason   string
-	// Blocks is set if the damage hides where the log ends, or what its producers
-	// wrote. The log then serves what lies before it, and takes no writes.
-	Blocks bool
-}
-
-func (d Damage) String() string {
-	return (&segment.Damage{File: d.File, Position: d.Position, Offset: d.Offset, Reason: d.Reason}).Error()
-}
-
+// damage is the earliest place in a log that held a synced batch and no longer does.
 type damage struct {
 	segment.Damage
 
+	// blocks is set if the damage hides where the log ends, or what its producers
+	// wrote. The log then serves what lies before it, and takes no writes.
 	blocks bool
 	beyond []*segment.Segment // The segments after the one that blocks.
 }
 
-// Damage returns the earliest damage that the log has come across.
-func (l *Log) Damage() (Damage, bool) {
+// Damaged reports whether the log has found that a synced batch is no longer what
+// it was. Unlike the torn tail that a crash leaves, damage is never cut away. The
+// store's logger is told where it lies.
+func (l *Log) Damaged() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if d := l.damage; d != nil {
-		return Damage{d.File, d.Position, d.Offset, d.Reason, d.blocks}, true
-	}
-	return Damage{}, false
+	return l.damage != nil
 }
 
 func (l *Log) blocked() bool { return l.damage != nil && l.damage.blocks }

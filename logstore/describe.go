@@ -18,7 +18,7 @@ type DirUsage struct {
 type ReplicaUsage struct {
 	Partition kafka.TopicPartition
 	Size      int64
-	Future    bool
+	Future    bool  // It is such a copy.
 	Lag       int64 // About how many offsets a copy has still to take.
 }
 

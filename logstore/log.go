@@ -83,8 +83,8 @@ func (l *Log) directory() *directory {
 	return l.dir
 }
 
-// Size returns the bytes of all batches.
-func (l *Log) Size() int64 {
+// lockAndSize returns the bytes of all batches, for a caller that does not hold mu.
+func (l *Log) lockAndSize() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.size()
@@ -95,105 +95,6 @@ func (l *Log) size() (total int64) {
 		total += s.Size
 	}
 	return total
-}
-
-// Offsets are the marks of a log at one moment.
-type Offsets struct {
-	Start         kafka.Offset // The first that a client may read.
-	LocalStart    kafka.Offset // The first of those that is on this broker's disk.
-	LastStable    kafka.Offset // Every transaction below it is decided.
-	HighWatermark kafka.Offset // Every in-sync replica has the records below it.
-	End           kafka.Offset // The next to be written.
-}
-
-// Offsets returns the log's marks.
-func (l *Log) Offsets() Offsets {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return Offsets{
-		Start: l.first(), LocalStart: max(l.start, l.segments[0].Base),
-		LastStable: l.lastStable(), HighWatermark: l.highWatermark, End: l.end,
-	}
-}
-
-func (l *Log) lastStable() kafka.Offset { return max(l.start, l.producers.LastStable(l.highWatermark)) }
-
-// SetHighWatermark moves the high watermark, up or down, within the log.
-func (l *Log) SetHighWatermark(offset kafka.Offset) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.setHighWatermark(offset)
-}
-
-func (l *Log) setHighWatermark(offset kafka.Offset) {
-	l.highWatermark = min(max(offset, l.start), l.end)
-	l.producers.Settle(l.highWatermark)
-}
-
-// AdvanceStart hides the records below an offset from readers. Retention then
-// removes the segments that hold no others. An offset above the high watermark
-// gives OffsetOutOfRange.
-func (l *Log) AdvanceStart(offset kafka.Offset) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.usable(); err != nil {
-		return err
-	}
-	if offset > l.highWatermark {
-		return kafka.Errorf(kafka.OffsetOutOfRange, "%v cannot start at offset %d, above its high watermark %d",
-			l.partition, offset, l.highWatermark)
-	}
-	if l.remote != nil {
-		l.remote.Start = max(l.remote.Start, offset)
-	}
-	l.advanceStart(offset)
-	return nil
-}
-
-func (l *Log) advanceStart(offset kafka.Offset) {
-	l.start = max(l.start, offset)
-	l.trimEpochs()
-}
-
-// BeginEpoch notes that a new leader's epoch starts at the end of the log. That
-// reaches the disk with the next flush; until then recovery finds it in the batches.
-func (l *Log) BeginEpoch(leaderEpoch kafka.LeaderEpoch) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := l.writable(); err != nil {
-		return err
-	}
-	l.epochs.Begin(leaderEpoch, l.end)
-	return nil
-}
-
-// LastEpoch returns the log's latest leader epoch, or NoLeaderEpoch.
-func (l *Log) LastEpoch() kafka.LeaderEpoch {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.epochs.Last()
-}
-
-// Epochs returns where each leader epoch began, as the text of their checkpoint.
-func (l *Log) Epochs() []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.epochs.Encode()
-}
-
-// EndOfEpoch returns the log's latest epoch that is not above the given one, and
-// the offset at which it ended. An unknown epoch gives NoLeaderEpoch and NoOffset.
-func (l *Log) EndOfEpoch(leaderEpoch kafka.LeaderEpoch) (kafka.LeaderEpoch, kafka.Offset) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.epochs.End(leaderEpoch, l.end)
-}
-
-// EpochAt returns the leader epoch that holds an offset, or NoLeaderEpoch.
-func (l *Log) EpochAt(offset kafka.Offset) kafka.LeaderEpoch {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.epochs.At(offset)
 }
 
 func (l *Log) active() *segment.Segment { return l.segments[len(l.segments)-1] }

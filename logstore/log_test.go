@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"klamm/config"
+	"klamm/internal/logcheck"
 	"klamm/internal/record"
 	"klamm/internal/record/recordtest"
 	"klamm/internal/vfs"
@@ -47,7 +48,7 @@ func TestReadBounds(t *testing.T) {
 	for _, reopened := range []bool{false, true} { // From memory, and from the disk.
 		r := newRig(t, "index.interval.bytes=200").open()
 		r.fill(6)
-		size := int(r.log.Size() / 6)
+		size := int(r.log.lockAndSize() / 6)
 		if reopened {
 			r.reopen()
 		}
@@ -182,12 +183,12 @@ func TestRecoveryReadsOnlyWhatIsUnflushed(t *testing.T) {
 	r := newRig(t).open()
 	r.fill(2000)
 	r.pass(10 * time.Minute)
-	flushed := r.log.Size()
+	flushed := r.log.lockAndSize()
 	r.fill(10)
 	core, lines := observer.New(zap.InfoLevel)
 	r.options.Logger = zap.New(core)
 	r.restartOn(r.mem().AfterKill())
-	require.Equal(t, r.log.Size()-flushed, lines.FilterMessage("Loaded the logs").All()[0].ContextMap()["bytesRecovered"])
+	require.Equal(t, r.log.lockAndSize()-flushed, lines.FilterMessage("Loaded the logs").All()[0].ContextMap()["bytesRecovered"])
 	require.Len(t, r.all(), 2010)
 }
 
@@ -208,7 +209,7 @@ func TestInterruptedRecoveryKeepsItsProgress(t *testing.T) {
 		}
 		return nil
 	})
-	_, err := must(Lock(r.fs, r.dirs)).Open(ctx, Options{
+	_, err := must(LockOn(r.fs, r.dirs)).Open(ctx, Options{
 		Identity: identity, Now: r.clock, Parallelism: 1, Settings: func(string) *config.Topic { return r.settings },
 	})
 	require.ErrorIs(t, err, context.Canceled)
@@ -244,7 +245,7 @@ func TestWrongIndexEntryDoesNotMisleadReaders(t *testing.T) {
 	r.write(path, string(index))
 	records, _ := r.open().consume(4, ToEnd, 1)
 	require.Len(t, records, 26)
-	require.Contains(t, fmt.Sprint(Inspect(t.Context(), r.fs, r.dirs).Problems), "the entry for offset 4 matches no batch")
+	require.Contains(t, fmt.Sprint(logcheck.Inspect(t.Context(), r.fs, r.dirs).Problems), "the entry for offset 4 matches no batch")
 }
 
 func TestCleanerRetriesABadLogAndGoesOn(t *testing.T) {
@@ -259,8 +260,7 @@ func TestCleanerRetriesABadLogAndGoesOn(t *testing.T) {
 	r.write(path, strings.Replace(sound, "vvv", "vxv", 1))
 	r.pass(time.Minute)
 	require.Len(t, r.all(), 2)
-	damage, _ := bad.Damage()
-	require.Equal(t, path, damage.File)
+	require.Equal(t, path, bad.damage.File)
 
 	r.write(path, sound)
 	r.log = bad
@@ -270,7 +270,7 @@ func TestCleanerRetriesABadLogAndGoesOn(t *testing.T) {
 
 func TestCleanerKeepsItsLimits(t *testing.T) {
 	r := newRig(t, "cleanup.policy=compact", "segment.bytes=10000", "min.cleanable.dirty.ratio=0")
-	r.options.Tuning = Tuning{CleanerDisabled: true}
+	r.options.Config.CleanerEnable = false
 	r.open()
 	for i := range 1000 {
 		batch := r.filler()
@@ -281,8 +281,10 @@ func TestCleanerKeepsItsLimits(t *testing.T) {
 	require.Len(t, r.all(), 1000)
 
 	// The table holds about a hundred keys, so this takes many passes.
-	r.store.Retune(Tuning{CleanerBufferBytes: 3000, CleanerBytesPerSecond: 50_000})
-	began, size := r.now, r.log.Size()
+	slow := new(*defaults)
+	slow.CleanerDedupeBufferBytes, slow.CleanerMaxBytesPerSecond = 3000, 50_000
+	r.store.Retune(slow)
+	began, size := r.now, r.log.lockAndSize()
 	for r.log.cleanedTo < r.log.active().Base {
 		r.now = r.store.Maintain(r.now)
 	}
@@ -296,8 +298,9 @@ func TestEverythingAtOnce(t *testing.T) {
 	r := newRealRig(t, "cleanup.policy=compact,delete", "segment.bytes=8000", "retention.bytes=100000",
 		"index.interval.bytes=300", "min.cleanable.dirty.ratio=0.1", "file.delete.delay.ms=0", "retention.ms=-1")
 	const often = 5 * time.Millisecond
-	r.options.Now, r.options.MaxOpenFiles = time.Now, 8
-	r.options.Tuning = Tuning{RetentionCheckInterval: often, CleanerBackoff: often, RecoveryPointCheckpointInterval: often}
+	r.options.Now, r.options.maxOpenFiles = time.Now, 8
+	tuned := r.options.Config
+	tuned.RetentionCheckInterval, tuned.CleanerBackoff, tuned.RecoveryPointCheckpointInterval = often, often, often
 	r.open()
 	ctx, stop := context.WithCancel(t.Context())
 	var workers sync.WaitGroup

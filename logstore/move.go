@@ -129,13 +129,15 @@ func (l *Log) cancelMove() error {
 	err := m.dir.doom(l.partition, m.folder, 0)
 	if err == nil {
 		err = m.dir.disk.SyncDir(m.dir.path)
+	} else { // A disk with no room for a new name can still remove the old.
+		m.dir.removeLater(m.folder.Path(""), 0)
 	}
 	return m.dir.failed(err)
 }
 
 // moveLogs is the mover's step.
 func (s *Store) moveLogs(now time.Time) time.Time {
-	m, rate := &s.mover, s.tuning().MoveBytesPerSecond
+	m, rate := &s.mover, s.tuning().moveRate()
 	if now.Before(m.throttle.resume) {
 		return m.throttle.resume
 	}

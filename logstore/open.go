@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"klamm/config"
 	"klamm/internal/logfile"
 	"klamm/internal/vfs"
 	"klamm/kafka"
@@ -27,7 +28,8 @@ const progressInterval = 10 * time.Second
 // Open loads every log, and recovers what a crash left unflushed. Whether or not
 // it succeeds, the Dirs are used up.
 func (d *Dirs) Open(ctx context.Context, options Options) (*Store, error) {
-	if err := d.identity.agreesWith(options.Identity); err != nil {
+	identity := logfile.Identity(options.Identity)
+	if err := d.identity.AgreesWith(identity); err != nil {
 		return nil, errors.Join(fmt.Errorf("the log directories are another broker's: %s %w", logfile.Meta, err), d.Unlock())
 	}
 	s := newStore(options)
@@ -40,7 +42,7 @@ func (d *Dirs) Open(ctx context.Context, options Options) (*Store, error) {
 		s.dirs = append(s.dirs, dir)
 		err := locked.failure
 		if err == nil {
-			err = locked.writeMeta(d.fs, options.Identity)
+			err = locked.writeMeta(d.fs, identity)
 		}
 		if err != nil {
 			_ = dir.takeOffline(err)
@@ -55,14 +57,17 @@ func (d *Dirs) Open(ctx context.Context, options Options) (*Store, error) {
 func newStore(options Options) *Store {
 	s := &Store{
 		options: options, logger: cmp.Or(options.Logger, zap.NewNop()), now: options.Now,
-		pool: disk.NewPool(cmp.Or(options.MaxOpenFiles, vfs.OpenFileLimit()/2)),
+		pool: disk.NewPool(cmp.Or(options.maxOpenFiles, vfs.OpenFileLimit()/2)),
 		logs: map[kafka.TopicPartition]*Log{}, news: news{wake: make(chan struct{}, 1)},
 		cleaner: cleaner{wake: make(chan struct{}, 1)}, mover: mover{wake: make(chan struct{}, 1)},
 	}
 	if s.now == nil {
 		s.now = time.Now
 	}
-	s.currentTuning.Store(options.Tuning.withDefaults())
+	if options.Config == nil {
+		options.Config, _, _ = config.FromMap(nil) // The defaults are valid.
+	}
+	s.config.Store(options.Config)
 	return s
 }
 
@@ -160,7 +165,7 @@ func (s *Store) recoverAll(ctx context.Context, logs []*Log) {
 		if err := cmp.Or(ctx.Err(), l.dir.err()); err != nil {
 			return err
 		}
-		n, err := l.dir.recoverLog(ctx, l, l.dir.marksOf(l.partition))
+		n, err := l.load(ctx, l.dir.marksOf(l.partition))
 		if err != nil && ctx.Err() == nil {
 			return l.dir.takeOffline(fmt.Errorf("loading %v: %w", l.partition, err))
 		} else if err != nil {
@@ -169,7 +174,7 @@ func (s *Store) recoverAll(ctx context.Context, logs []*Log) {
 		l.dir.add(l)
 		replayed.Add(n)
 		intervals := int64(s.now().Sub(began) / progressInterval)
-		if intervals > 0 && n > 0 && l.lockedFlush(wholeLog) == nil && reports.Swap(intervals) != intervals {
+		if intervals > 0 && n > 0 && l.lockAndFlush(wholeLog) == nil && reports.Swap(intervals) != intervals {
 			s.logger.Info("Recovering logs", zap.Int64("bytesRead", replayed.Load()))
 			for _, dir := range s.online() {
 				_ = dir.failed(dir.save(recoveryPoints))

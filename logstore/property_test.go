@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"klamm/config"
+	"klamm/internal/logcheck"
 	"klamm/internal/record"
 	"klamm/internal/record/recordtest"
 	"klamm/internal/vfs"
@@ -123,8 +124,7 @@ func (r *rig) agree(m model, chance *rand.Rand) {
 	t, offsets := r.t, r.log.Offsets()
 	require.Equal(t, m.end, offsets.End)
 	require.True(t, slices.IsSorted([]kafka.Offset{offsets.Start, offsets.LastStable, offsets.HighWatermark, offsets.End}), offsets)
-	_, damaged := r.log.Damage()
-	require.False(t, damaged)
+	require.False(t, r.log.Damaged())
 
 	all, committed := m.records(offsets.Start)
 	got, headers := r.consume(offsets.Start, ToEnd, chance.IntN(600))
@@ -182,10 +182,10 @@ func newTrial(t *testing.T, seed uint64) *trial {
 		{"cleanup.policy=compact", "min.cleanable.dirty.ratio=0.1", "delete.retention.ms=60000"},
 	}[seed%3]
 	r := newRig(t, append(policy, "segment.bytes=700", "index.interval.bytes=120", "segment.index.bytes=60")...)
-	r.options.MaxOpenFiles = 4
-	r.options.Tuning = Tuning{CleanerBufferBytes: 1, ProducerExpiry: config.Forever}
+	r.options.maxOpenFiles = 4
+	r.options.Config.CleanerDedupeBufferBytes, r.options.Config.ProducerIDExpiration = 1, config.Forever
 	if seed%2 == 0 { // Small steps, so that other operations come between them.
-		r.options.Tuning.CleanerBytesPerSecond, r.options.Tuning.MoveBytesPerSecond = 1000, 1000
+		r.options.Config.CleanerMaxBytesPerSecond, r.options.Config.LogDirMoveRate = 1000, 1000
 	}
 	tr := &trial{rig: r.open(), chance: rand.New(rand.NewPCG(seed, 1))}
 	t.Cleanup(func() {
@@ -336,7 +336,7 @@ func (tr *trial) survive(c crash, before, after model) {
 	if c.killed {
 		least = min(before.end, after.end)
 	}
-	if tr.log.Size() == 0 { // Truncation removed every segment, and may not have made the next.
+	if tr.log.lockAndSize() == 0 { // Truncation removed every segment, and may not have made the next.
 		least = 0
 	}
 	require.True(tr.t, least <= offsets.End && offsets.End <= longer.end, "it ends at %d, not in %d-%d", offsets.End, least, longer.end)
@@ -370,7 +370,7 @@ func TestLogAgreesWithModel(t *testing.T) {
 			tr.agree(tr.model, tr.chance)
 		}
 		require.NoError(tr.t, tr.store.Close())
-		for _, problem := range Inspect(tr.t.Context(), tr.fs, tr.dirs).Problems {
+		for _, problem := range logcheck.Inspect(tr.t.Context(), tr.fs, tr.dirs).Problems {
 			tr.t.Error(problem)
 		}
 	})

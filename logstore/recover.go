@@ -18,24 +18,21 @@ import (
 	"klamm/logstore/internal/segment"
 )
 
-// everything is a recovery point that trusts a whole log.
-const everything kafka.Offset = math.MaxInt64
-
 // recovery opens a log that is on disk. There is one way, whether or not the
 // broker crashed: trust what lies below the recovery point, and replay the rest
 // as if it were being appended. After a clean stop there is no rest.
 type recovery struct {
 	*Log
 
-	trusted   kafka.Offset
+	trusted   kafka.Offset       // The recovery point, as it was saved.
 	remaining []*segment.Segment // Found on disk, and not yet part of the log.
-	// holesShow is set if a gap between segments can only be lost writes.
-	holesShow bool
-	replayed  int64
+	// gapsAreLosses is set if a gap between segments can only be lost writes.
+	gapsAreLosses bool
+	replayed      int64 // Bytes.
 }
 
-// recoverLog loads the log in a folder, given what the checkpoints say about it.
-func (d *directory) recoverLog(ctx context.Context, l *Log, marks logMarks) (replayed int64, err error) {
+// load reads the log from its folder, given what the checkpoints say about it.
+func (l *Log) load(ctx context.Context, marks logMarks) (replayed int64, err error) {
 	r := recovery{Log: l, trusted: marks.recoveryPoint}
 	l.highWatermark, l.cleanedTo = marks.highWatermark, marks.cleanedTo
 	defer func() {
@@ -64,6 +61,7 @@ func (d *directory) recoverLog(ctx context.Context, l *Log, marks logMarks) (rep
 	return r.replayed, r.settle(marks.start)
 }
 
+// findFiles lists the segments and snapshots, once a crash's leftovers are tidied.
 func (r *recovery) findFiles(marks logMarks) error {
 	files, err := listFolder(r.folder)
 	if err != nil {
@@ -87,12 +85,14 @@ func (r *recovery) findFiles(marks logMarks) error {
 	// point. Kafka keeps to neither, so its logs may have true gaps above it.
 	if last := r.remaining[len(r.remaining)-1]; marks.checkpointed && last.Base > r.trusted {
 		padded, err := last.IndexIsPadded(r.Settings())
-		r.holesShow = !padded
+		r.gapsAreLosses = !padded
 		return err
 	}
 	return nil
 }
 
+// readMetadata reads the topic id and the leader epochs. The batches can give the
+// epochs again, but not the id.
 func (r *recovery) readMetadata() (epochsKnown bool, err error) {
 	path := r.folder.Path(logfile.PartitionMetadata)
 	text, err := vfs.ReadFile(r.folder, path)
@@ -178,6 +178,8 @@ func (r *recovery) takeNext(from kafka.Offset) error {
 	return err
 }
 
+// replay takes in the batches after the recovery point, segment by segment, up to
+// the first that a crash tore.
 func (r *recovery) replay(ctx context.Context) error {
 	for {
 		if err := r.replayActive(ctx); err != nil || len(r.remaining) == 0 {
@@ -185,10 +187,10 @@ func (r *recovery) replay(ctx context.Context) error {
 		}
 		next := r.remaining[0].Base
 		// One file can lose its last writes at a batch's end while the next keeps its own.
-		if r.holesShow && r.end < next && r.end >= r.trusted && next > r.cleanedTo && next-r.end < math.MaxInt32/2 {
+		if r.gapsAreLosses && r.end < next && r.end >= r.trusted && next > r.cleanedTo && next-r.end < math.MaxInt32/2 {
 			return r.cutTail(fmt.Sprintf("the offsets from %d to %d are missing", r.end, next-1))
 		}
-		if err := r.seal(r.active(), next); err != nil && !vfs.OutOfSpace(err) {
+		if err := r.finishSegment(r.active(), next); err != nil && !vfs.OutOfSpace(err) {
 			return err
 		}
 		r.active().Rest()
@@ -205,7 +207,7 @@ func (r *recovery) replayActive(ctx context.Context) (err error) {
 	if view.Size, err = s.Data.Size(); err != nil {
 		return err
 	}
-	limit := everything
+	limit := kafka.Offset(math.MaxInt64)
 	if len(r.remaining) > 0 {
 		limit = r.remaining[0].Base
 	}
@@ -273,7 +275,7 @@ func (r *recovery) settle(start kafka.Offset) error {
 		r.setHighWatermark(r.highWatermark)
 		return nil
 	}
-	if r.end < r.trusted && r.trusted != everything {
+	if r.end < r.trusted && r.trusted != logfile.Everything {
 		r.logger().Warn("The log ends before its recovery point, so files were removed or cut",
 			zap.Int64("end", int64(r.end)), zap.Int64("recoveryPoint", int64(r.trusted)))
 	}

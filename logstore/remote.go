@@ -1,9 +1,7 @@
 package logstore
 
 import (
-	"io"
 	"slices"
-	"time"
 
 	"klamm/internal/logfile"
 	"klamm/internal/record"
@@ -20,9 +18,6 @@ type Remote struct {
 	// local retention allows.
 	Confirmed kafka.Offset
 }
-
-// ErrRemote is what Read gives for an offset that only the Remote has.
-var ErrRemote error = kafka.OffsetMovedToTieredStorage
 
 // SetRemote says what is kept elsewhere, and so where the log starts.
 func (l *Log) SetRemote(remote Remote) {
@@ -47,13 +42,6 @@ func (l *Log) first() kafka.Offset {
 		return r.Start
 	}
 	return l.start
-}
-
-// trimEpochs keeps the epochs of the remote part, since replicas compare them.
-func (l *Log) trimEpochs() {
-	if l.remote != nil || !l.Settings().Tiering.Enabled {
-		l.epochs.DropBefore(l.first())
-	}
 }
 
 // Backlog is what a log holds from some offset on.
@@ -98,9 +86,9 @@ type Sealed struct {
 	// Aborts has, as in a .txnindex file, every aborted transaction that overlaps
 	// the batches, even if its marker comes later.
 	Aborts    []byte
-	Date      kafka.Timestamp // By which retention judges the segment.
-	LastEpoch kafka.LeaderEpoch
-	After     State
+	Date      kafka.Timestamp   // By which retention judges the segment.
+	LastEpoch kafka.LeaderEpoch // The latest that began before the segment's end.
+	After     State             // As of that end.
 
 	log      *Log
 	view     segment.View
@@ -150,12 +138,13 @@ func (l *Log) Seal(from kafka.Offset) (sealed Sealed, err error) {
 	return sealed, err
 }
 
-// Each checks and visits every batch. Damage is noted as any reader's would be.
-func (s Sealed) Each(visit func(*record.Header, record.Batch)) error {
+// Each checks and visits every batch, whose bytes last only for the visit.
+// Damage is noted as any reader's would be.
+func (s Sealed) Each(visit func(batch []byte)) error {
 	_, err := s.view.Walk(s.start, record.Bulk, func(scan *record.Scanner) bool {
 		batch := scan.Batch()
 		if batch != nil {
-			visit(&scan.Header, batch)
+			visit(batch)
 		}
 		return batch != nil
 	})
@@ -165,35 +154,4 @@ func (s Sealed) Each(visit func(*record.Header, record.Batch)) error {
 		return errTruncated
 	}
 	return s.log.failed(err)
-}
-
-// ReadAt implements io.ReaderAt for the batches.
-func (s Sealed) ReadAt(dst []byte, position int64) (int, error) {
-	skip := min(int(position), s.Batches.size)
-	if err := s.Batches.ReadPart(dst, skip); err != nil {
-		return 0, err
-	}
-	if rest := s.Batches.size - skip; rest < len(dst) {
-		return rest, io.EOF
-	}
-	return len(dst), nil
-}
-
-// rollForUpload closes an active segment that has outlived the local retention,
-// since only a closed one is copied elsewhere. It needs work.
-func (l *Log) rollForUpload(active segment.View, now time.Time) error {
-	tiering := &l.Settings().Tiering
-	if !tiering.Uploads() || active.Size == 0 {
-		return nil
-	}
-	date, err := active.Date()
-	if err != nil || !olderThan(tiering.LocalRetention, date, kafka.TimestampOf(now)) {
-		return l.report(err)
-	}
-	return l.locked(func() error {
-		if l.active() != active.Segment {
-			return nil
-		}
-		return l.roll(l.end, now)
-	})
 }

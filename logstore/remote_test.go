@@ -43,7 +43,7 @@ func sealAll(r *rig) (all []Earlier) {
 		sealed, err := r.log.Seal(from)
 		require.NoError(r.t, err)
 		var batches []byte
-		require.NoError(r.t, sealed.Each(func(_ *record.Header, b record.Batch) { batches = append(batches, b...) }))
+		require.NoError(r.t, sealed.Each(func(b []byte) { batches = append(batches, b...) }))
 		require.Equal(r.t, batches, bytesOf(r.t, sealed.Batches))
 		all = append(all, Earlier{from, func(yield func([]byte, error) bool) { yield(batches, nil) }, sealed.Aborts, sealed.After})
 	}
@@ -84,7 +84,7 @@ func TestATieredLogDeletesOnlyWhatIsConfirmed(t *testing.T) {
 	r.log.SetRemote(Remote{End: end})
 	require.Equal(t, Offsets{Start: 0, LocalStart: confirmed, LastStable: 20, HighWatermark: 20, End: 20}, r.log.Offsets())
 	_, err := r.log.Read(0, ToEnd, 1000, true)
-	require.ErrorIs(t, err, ErrRemote)
+	require.ErrorIs(t, err, kafka.OffsetMovedToTieredStorage)
 	_, epochEnd := r.log.EndOfEpoch(0)
 	require.EqualValues(t, 9, epochEnd, "the epochs of the remote part outlast a restart")
 }
@@ -155,7 +155,7 @@ func TestACrashDuringARestoreShowsNoAbortedRecord(t *testing.T) {
 func TestAFullDiskDeletesNoSegmentWhoseEpochsAreUnsaved(t *testing.T) {
 	r := newTieredRig(t)
 	r.fill(5)
-	require.NoError(t, r.log.lockedFlush(wholeLog))
+	require.NoError(t, r.log.lockAndFlush(wholeLog))
 	saved := r.epoch
 	r.fill(1)
 	r.epoch++

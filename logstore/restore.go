@@ -56,7 +56,7 @@ func (l *Log) ResumeFrom(state State) error {
 
 // Earlier is a stretch of the Remote that reaches the first local segment.
 type Earlier struct {
-	Base kafka.Offset
+	Base kafka.Offset // Its first offset.
 	// Batches yields runs of whole batches. Those that the log has are passed over.
 	Batches iter.Seq2[[]byte, error]
 	Aborts  []byte // As in Sealed.

@@ -17,7 +17,10 @@ func (l *Log) applyRetention(now time.Time) error {
 	defer l.work.Unlock()
 	l.mu.Lock()
 	err, views := l.writable(), viewsOf(l.segments)
-	rules := retention{l.Settings(), kafka.TimestampOf(now), l.start, l.highWatermark, l.end, l.size(), l.tiered(), 0}
+	rules := retention{
+		settings: l.Settings(), now: kafka.TimestampOf(now), size: l.size(), tiered: l.tiered(),
+		start: l.start, highWatermark: l.highWatermark, end: l.end,
+	}
 	if l.remote != nil {
 		rules.confirmed = l.remote.Confirmed
 	}
@@ -137,4 +140,23 @@ func (r retention) expires(view segment.View, next kafka.Offset) (bool, error) {
 	}
 	date, err := view.Date()
 	return err == nil && olderThan(age, date, r.now), err
+}
+
+// rollForUpload closes an active segment that has outlived the local retention,
+// since only a closed one is copied elsewhere. It needs work.
+func (l *Log) rollForUpload(active segment.View, now time.Time) error {
+	tiering := &l.Settings().Tiering
+	if !tiering.Uploads() || active.Size == 0 {
+		return nil
+	}
+	date, err := active.Date()
+	if err != nil || !olderThan(tiering.LocalRetention, date, kafka.TimestampOf(now)) {
+		return l.report(err)
+	}
+	return l.locked(func() error {
+		if l.active() != active.Segment {
+			return nil
+		}
+		return l.roll(l.end, now)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/goleak"
 
 	"klamm/config"
+	"klamm/internal/logcheck"
 	"klamm/internal/record"
 	"klamm/internal/record/recordtest"
 	"klamm/internal/vfs"
@@ -58,6 +59,7 @@ type rig struct {
 
 func newRig(t testing.TB, overrides ...string) *rig {
 	r := &rig{t: t, dirs: []string{"/a", "/b"}, now: time.UnixMilli(1_000_000), settings: settingsOf(t, overrides...)}
+	r.options.Config = new(*defaults) // A copy, which a test may change before it opens the store.
 	mem := vfs.NewMem()
 	r.fs, mem.Now, r.options.Parallelism = mem, r.clock, 1
 	return r
@@ -74,7 +76,7 @@ func (r *rig) clock() time.Time { return r.now }
 func (r *rig) mem() *vfs.Mem    { return r.fs.(*vfs.Mem) }
 
 func (r *rig) tryOpen() error {
-	dirs, err := Lock(r.fs, r.dirs)
+	dirs, err := LockOn(r.fs, r.dirs)
 	if err != nil {
 		return err
 	}
@@ -174,8 +176,8 @@ func (r *rig) all() []recordtest.Record {
 	return records
 }
 
-func (r *rig) faults() (faults []Problem) {
-	for _, problem := range Inspect(r.t.Context(), r.fs, r.dirs).Problems {
+func (r *rig) faults() (faults []logcheck.Problem) {
+	for _, problem := range logcheck.Inspect(r.t.Context(), r.fs, r.dirs).Problems {
 		if !problem.Harmless {
 			faults = append(faults, problem)
 		}

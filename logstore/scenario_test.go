@@ -12,6 +12,8 @@ import (
 	"github.com/cockroachdb/datadriven"
 	"github.com/stretchr/testify/require"
 
+	"klamm/internal/logcheck"
+	"klamm/internal/logfile"
 	"klamm/internal/record"
 	"klamm/internal/record/recordtest"
 	"klamm/internal/vfs"
@@ -93,7 +95,7 @@ func (s *scenario) run() {
 		s.epoch = kafka.LeaderEpoch(s.offset("n"))
 		s.ok(s.log.BeginEpoch(s.epoch))
 	case "commit":
-		if s.log.SetHighWatermark(everything); s.HasArg("to") {
+		if s.log.SetHighWatermark(logfile.Everything); s.HasArg("to") {
 			s.log.SetHighWatermark(s.offset("to"))
 		}
 	case "truncate":
@@ -156,11 +158,11 @@ func (s *scenario) look() {
 		epoch, end := s.log.EndOfEpoch(kafka.LeaderEpoch(s.offset("epoch")))
 		s.say("epoch=%d end=%d", epoch, end)
 	case "damage":
-		if damage, ok := s.log.Damage(); ok {
-			s.say("%v (blocks: %v)", damage, damage.Blocks)
+		if s.log.Damaged() {
+			s.say("%v (blocks: %v)", &s.log.damage.Damage, s.log.damage.blocks)
 		}
 	case "inspect":
-		for _, problem := range Inspect(s.t.Context(), s.fs, s.dirs).Problems {
+		for _, problem := range logcheck.Inspect(s.t.Context(), s.fs, s.dirs).Problems {
 			s.say("%v (harmless: %v)", problem, problem.Harmless)
 		}
 	default:

@@ -6,7 +6,7 @@ import "time"
 type Stall struct {
 	Dir    string
 	Access time.Duration // Opening, reading or writing, for which requests may be waiting.
-	Sync   time.Duration
+	Sync   time.Duration // Syncing, which may be slow on a sound disk.
 }
 
 // Stalls lists the directories with a call that was also in flight when Stalls

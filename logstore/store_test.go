@@ -54,11 +54,11 @@ func TestLockExcludesASecondBroker(t *testing.T) {
 	r := newRealRig(t).open()
 	link := filepath.Join(t.TempDir(), "link")
 	require.NoError(t, os.Symlink(r.dirs[1], link))
-	_, err := Lock(r.fs, []string{link})
+	_, err := LockOn(r.fs, []string{link})
 	require.ErrorContains(t, err, "is in use by another broker")
 
 	r.reopen()
-	dirs, err := Lock(r.fs, []string{t.TempDir()})
+	dirs, err := LockOn(r.fs, []string{t.TempDir()})
 	require.NoError(t, err)
 	require.Equal(t, Identity{BrokerID: kafka.NoBroker}, dirs.Identity())
 	require.NoError(t, dirs.Unlock())
@@ -173,12 +173,12 @@ func TestFailedSyncTakesOneDirectoryOffline(t *testing.T) {
 }
 
 func TestFullDiskRecoversByItself(t *testing.T) {
-	for name, reserve := range map[string]int64{"with a reserve": 5000, "to the last byte": -1} {
+	for name, reserve := range map[string]int64{"with a reserve": 5000, "to the last byte": 0} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "segment.bytes=2000")
 			var news []bool
 			r.options.OnFull = func(_ string, _ []kafka.TopicPartition, full bool) { news = append(news, full) }
-			r.options.Tuning.ReserveBytes = reserve
+			r.options.Config.LogDirReservedBytes = reserve
 			r.mem().SetCapacity("/a", 30_000)
 			r.open()
 			var err error
@@ -196,7 +196,7 @@ func TestFullDiskRecoversByItself(t *testing.T) {
 			r.log.SetHighWatermark(end)
 			require.NoError(t, r.log.AdvanceStart(end-1))
 			r.pass(time.Second)
-			require.Less(t, r.log.Size(), int64(2000), "it deletes on a full disk")
+			require.Less(t, r.log.lockAndSize(), int64(2000), "it deletes on a full disk")
 
 			r.mem().SetCapacity("/a", 30_000)
 			r.pass(time.Second)
@@ -223,7 +223,7 @@ func TestIdleLogsCostNothing(t *testing.T) {
 
 func TestOpenFilesAreBounded(t *testing.T) {
 	r := newRig(t)
-	r.options.MaxOpenFiles = 10
+	r.options.maxOpenFiles = 10
 	r.open()
 	for i := range 300 {
 		var err error
@@ -237,7 +237,7 @@ func TestOpenFilesAreBounded(t *testing.T) {
 
 func TestMove(t *testing.T) {
 	r := newRig(t, "segment.bytes=20000")
-	r.options.Tuning.MoveBytesPerSecond = 10_000
+	r.options.Config.LogDirMoveRate = 10_000
 	r.open().fill(600)
 	require.ErrorIs(t, r.store.Move(orders, "/c"), kafka.LogDirNotFound)
 	require.ErrorIs(t, r.store.Move(kafka.TopicPartition{Topic: strings.Repeat("x", 249)}, "/b"), kafka.InvalidTopic)
@@ -263,8 +263,8 @@ func TestMove(t *testing.T) {
 	for r.log.Dir() == "/a" {
 		r.now = r.store.Maintain(r.now)
 	}
-	require.InDelta(t, float64(r.log.Size()-copied.Size)/10_000, r.now.Sub(began).Seconds(), 1)
-	require.Equal(t, []ReplicaUsage{{Partition: orders, Size: r.log.Size()}}, r.store.Describe()[1].Replicas)
+	require.InDelta(t, float64(r.log.lockAndSize()-copied.Size)/10_000, r.now.Sub(began).Seconds(), 1)
+	require.Equal(t, []ReplicaUsage{{Partition: orders, Size: r.log.lockAndSize()}}, r.store.Describe()[1].Replicas)
 	require.Len(t, r.all(), 600)
 }
 

@@ -11,14 +11,17 @@ import (
 	"klamm/logstore/internal/segment"
 )
 
-// syncState says how much of a log would survive a power cut.
+// syncState says how much of a log would survive a power cut. A sync puts the
+// batches on disk, and so keeps the records. A flush adds all that follows from
+// them, and so also spares the next start from reading them.
 type syncState struct {
 	// recoveryPoint is the offset below which batches, indexes, epochs and
 	// producers are all synced, so that a start after a crash need not read them.
 	recoveryPoint kafka.Offset
 	// synced is the offset below which the batches are synced. Recovery rebuilds
 	// the rest from them.
-	synced  kafka.Offset
+	synced kafka.Offset
+	// durable is where the log ended when flush.messages last called for no sync.
 	durable kafka.Offset
 	// syncedSnapshot is the offset up to which the snapshot files are synced.
 	syncedSnapshot kafka.Offset
@@ -67,7 +70,7 @@ func (l *Log) noteAppend(settings *config.Topic, now time.Time) {
 	}
 }
 
-// scheduleSync has flush.ms kept.
+// scheduleSync plans the sync that flush.ms calls for, if there is one.
 func (l *Log) scheduleSync(settings *config.Topic) {
 	if settings.FlushInterval != config.Forever && !l.unsyncedSince.IsZero() {
 		l.dir.requestSync(l, l.unsyncedSince.Add(settings.FlushInterval))
@@ -100,7 +103,7 @@ func (l *Log) Sync() error {
 	}
 	for _, s := range plan.segments {
 		if err := s.Data.Sync(); err != nil {
-			return l.report(err)
+			return l.finishSync(plan, err)
 		}
 	}
 	return l.finishSync(plan, l.syncNames(plan))
@@ -127,6 +130,8 @@ func (l *Log) planSync(upTo, from kafka.Offset) syncPlan {
 	return plan
 }
 
+// syncNames syncs directories. A power cut can take away a synced file whose name
+// is not synced too.
 func (l *Log) syncNames(plan syncPlan) error {
 	if plan.folder && plan.hasID {
 		if err := vfs.SyncFile(l.folder, l.folder.Path(logfile.PartitionMetadata)); err != nil {
@@ -144,9 +149,11 @@ func (l *Log) syncNames(plan syncPlan) error {
 	return nil
 }
 
+// finishSync notes how a plan went. Every plan must end here, since planSync has
+// taken its duties off the log.
 func (l *Log) finishSync(plan syncPlan, err error) error {
 	return l.locked(func() error {
-		if err != nil { // If it was only for want of space, the next try must do it all.
+		if err != nil { // If it was only for want of space or descriptors, the next try must do it all.
 			l.folderUnsynced = l.folderUnsynced || plan.folder
 			l.namesUnsynced = true
 			l.epochs.Unsaved = l.epochs.Unsaved || plan.epochs != nil
@@ -162,92 +169,4 @@ func (l *Log) finishSync(plan syncPlan, err error) error {
 		}
 		return l.pruneSnapshots()
 	})
-}
-
-// flushScope is how far a flush raises the recovery point.
-type flushScope bool
-
-const (
-	rolledSegments flushScope = false
-	wholeLog       flushScope = true
-)
-
-// flush syncs batches and all that follows from them, and then raises the
-// recovery point. It costs nothing if nothing changed. It needs work.
-func (l *Log) flush(scope flushScope) error {
-	plan, err := l.planFlush(scope)
-	if err != nil || !plan.flushes {
-		return err
-	}
-	return l.finishSync(plan, l.carryOut(plan))
-}
-
-func (l *Log) planFlush(scope flushScope) (plan syncPlan, err error) {
-	err = l.locked(func() error {
-		upTo, segments := l.end, l.segments[l.segmentAt(l.recoveryPoint):]
-		if scope == rolledSegments {
-			upTo, segments = l.active().Base, segments[:len(segments)-1]
-		}
-		changed := upTo > l.recoveryPoint || scope == wholeLog && (l.epochs.Unsaved || l.folderUnsynced || l.namesUnsynced)
-		if !changed || l.blocked() {
-			return nil
-		}
-		for _, s := range segments {
-			if err := s.WriteIndexes(); err != nil {
-				return err
-			}
-		}
-		if scope == wholeLog {
-			if err := l.writeSnapshot(l.end); err != nil {
-				return err
-			}
-			l.unsyncedSince, l.unflushedSince = time.Time{}, time.Time{}
-		}
-		plan = l.planSync(upTo, l.recoveryPoint)
-		plan.segments, plan.flushes, plan.names = plan.segments[:len(segments)], true, true
-		for _, offset := range l.snapshots {
-			if l.syncedSnapshot < offset && offset <= upTo {
-				plan.snapshots = append(plan.snapshots, offset)
-			}
-		}
-		if l.epochs.Unsaved {
-			plan.epochs, l.epochs.Unsaved = l.epochs.Encode(), false
-			if l.start > l.segments[0].Base {
-				plan.start = l.start
-			}
-		}
-		return nil
-	})
-	return plan, err
-}
-
-func (l *Log) carryOut(plan syncPlan) error {
-	for _, s := range plan.segments {
-		if err := s.Sync(); err != nil {
-			return err
-		}
-		s.Rest()
-	}
-	for _, offset := range plan.snapshots {
-		if err := vfs.SyncFile(l.folder, l.snapshotPath(offset)); err != nil {
-			return err
-		}
-	}
-	if plan.epochs != nil {
-		// The epochs reach back only to the start, so no crash may lower that again.
-		if err := l.dir.saveIf(startOffsets, l.partition, func(saved kafka.Offset) bool { return saved < plan.start }); err != nil {
-			return err
-		}
-		if err := vfs.Replace(l.folder, l.folder.Path(logfile.LeaderEpochs), plan.epochs); err != nil {
-			return err
-		}
-	}
-	return l.syncNames(plan)
-}
-
-// lockedFlush is flush for a caller that holds no lock.
-func (l *Log) lockedFlush(scope flushScope) error {
-	l.work.Lock()
-	defer l.work.Unlock()
-	return l.flush(scope)
 }

@@ -32,7 +32,11 @@ func (l *Log) TruncateTo(offset kafka.Offset) error {
 	if err := l.checkRoomToShorten(); err != nil {
 		return err
 	}
-	return l.truncate(max(offset, 0), l.discard)
+	plan, err := l.planTruncation(max(offset, 0))
+	if err != nil {
+		return l.report(err)
+	}
+	return l.shorten(plan, l.discard)
 }
 
 // RestartAt empties the log, which then starts and ends at an offset. It syncs.
@@ -69,14 +73,6 @@ type shortening struct {
 
 func restartAt(offset kafka.Offset) shortening {
 	return shortening{end: offset, producers: new(producer.State), forgets: true}
-}
-
-func (l *Log) truncate(offset kafka.Offset, dispose func(*segment.Segment) error) error {
-	plan, err := l.planTruncation(offset)
-	if err != nil {
-		return l.report(err)
-	}
-	return l.shorten(plan, dispose)
 }
 
 // planTruncation does all of a truncation's reading, outside mu.

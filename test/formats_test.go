@@ -34,7 +34,11 @@ func TestKlammLeavesWhatKafkaLeaves(t *testing.T) {
 	liveALittle(t, klamm, harness.Klamm, base)
 	liveALittle(t, java, harness.Java, base)
 
-	t.Run("znodes", func(t *testing.T) { require.Equal(t, dumpZnodes(t, java), dumpZnodes(t, klamm)) })
+	t.Run("znodes", func(t *testing.T) {
+		want := dumpZnodes(t, java)
+		want["/klamm"], want["/klamm/losses"] = "", "" // Klamm's own.
+		require.Equal(t, want, dumpZnodes(t, klamm))
+	})
 	t.Run("settings", func(t *testing.T) {
 		compareSettings(t, java, klamm, kmsg.ConfigResourceTypeTopic, "orders")
 		compareSettings(t, java, klamm, kmsg.ConfigResourceTypeBroker, "0")

@@ -136,13 +136,11 @@ func (s *Store) ACLs(patterns []acl.Pattern) (map[acl.Pattern]ACLNode, error) {
 	return found, err
 }
 
-// ACLEdit gives the entries that replace a pattern's. None deletes the znode.
-type ACLEdit func(pattern acl.Pattern, stored ACLNode) ([]acl.Entry, error)
-
 // UpdateACLs edits distinct patterns, each in one transaction with its notice.
+// edit gives the entries that replace a pattern's, and none deletes the znode.
 // If another writer gets in between, edit runs again on what that one wrote.
 // The result holds the patterns that failed.
-func (s *Store) UpdateACLs(patterns []acl.Pattern, edit ACLEdit) map[acl.Pattern]error {
+func (s *Store) UpdateACLs(patterns []acl.Pattern, edit func(acl.Pattern, ACLNode) ([]acl.Entry, error)) map[acl.Pattern]error {
 	failed := map[acl.Pattern]error{}
 	for attempt := 0; attempt < maxAttempts && len(patterns) > 0; attempt++ {
 		var txns []tree.Txn
@@ -169,7 +167,7 @@ func (s *Store) UpdateACLs(patterns []acl.Pattern, edit ACLEdit) map[acl.Pattern
 }
 
 // aclChange returns nil if there is nothing to write.
-func aclChange(pattern acl.Pattern, read tree.Read, edit ACLEdit) (tree.Txn, error) {
+func aclChange(pattern acl.Pattern, read tree.Read, edit func(acl.Pattern, ACLNode) ([]acl.Entry, error)) (tree.Txn, error) {
 	path := aclPath(pattern)
 	if err := ignoring(ErrNoNode, read.Err); err != nil {
 		return nil, atPath(path, err)

@@ -35,6 +35,7 @@ var contract = map[string]func(*testing.T, connector){
 	"written shapes":             testWrittenShapes,
 	"registration":               testRegistration,
 	"election":                   testElection,
+	"roster":                     testRoster,
 	"one winner":                 testOneWinner,
 	"topic life":                 testTopicLife,
 	"bulk states":                testBulkStates,

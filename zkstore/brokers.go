@@ -39,7 +39,13 @@ func (s *Store) Register(broker kafka.Broker, now time.Time) (kafka.BrokerEpoch,
 	epoch := kafka.NoBrokerEpoch
 	err := untilNoRace(func() error {
 		// A create returns no Stat, so the set is there to learn the epoch.
-		results, err := s.commit(tree.Create(path, data, tree.Ephemeral), tree.Set(path, data, 0))
+		txn := tree.Txn{tree.Create(path, data, tree.Ephemeral), tree.Set(path, data, 0)}
+		if _, err := s.get(lossPath(broker.ID)); err == nil {
+			txn = append(txn, tree.Set(lossesPath, nil, AnyVersion)) // See Fence.Roster.
+		} else if !errors.Is(err, ErrNoNode) {
+			return err
+		}
+		results, err := s.commit(txn...)
 		switch {
 		case err == nil:
 			epoch = kafka.BrokerEpoch(results[1].Stat.Czxid)

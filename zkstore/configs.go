@@ -15,11 +15,19 @@ import (
 // EntityType is a kind of thing that has settings under /config.
 type EntityType string
 
-// The types that Klamm acts on. A change notice may name others.
+// The types that Klamm acts on. A change notice may name others. The last three
+// have quotas. A user also has SCRAM credentials, and may have clients of its
+// own, named "USER/clients/CLIENT".
 const (
 	EntityTopics  EntityType = "topics"
 	EntityBrokers EntityType = "brokers"
+	EntityUsers   EntityType = "users"
+	EntityClients EntityType = "clients"
+	EntityIPs     EntityType = "ips"
 )
+
+// DefaultName stands for all entities of a type. No escaped name equals it.
+const DefaultName = "<default>"
 
 // Entity is one thing that has settings under /config.
 type Entity struct {
@@ -34,7 +42,7 @@ func TopicEntity(topic string) Entity { return Entity{EntityTopics, topic} }
 func BrokerEntity(id kafka.BrokerID) Entity { return Entity{EntityBrokers, strconv.Itoa(int(id))} }
 
 // DefaultBrokerEntity names the dynamic settings of all brokers.
-func DefaultBrokerEntity() Entity { return Entity{EntityBrokers, "<default>"} }
+func DefaultBrokerEntity() Entity { return Entity{EntityBrokers, DefaultName} }
 
 // String gives "type/name", as a change notice has it.
 func (e Entity) String() string { return string(e.Type) + "/" + e.Name }

@@ -44,10 +44,8 @@ func (s *Store) SetConsumerOffset(group string, tp kafka.TopicPartition, offset 
 	if _, err := s.commit(tree.Set(path, data, AnyVersion)); !errors.Is(err, ErrNoNode) {
 		return err
 	}
-	for _, parent := range parents {
-		if err := s.ensure(parent, nil); err != nil {
-			return err
-		}
+	if err := s.ensureEach(parents); err != nil {
+		return err
 	}
 	return s.ensure(path, data)
 }

@@ -53,6 +53,8 @@ func (s *Store) WatchController(changed func()) (cancel func(), err error) {
 type Fence struct {
 	writer
 	epoch kafka.ControllerEpoch
+	// rosterCheck fails once a broker with a loss has registered since the last Roster.
+	rosterCheck []tree.Op
 }
 
 // Epoch is the controller epoch of the term.
@@ -97,7 +99,7 @@ func (s *Store) claimController(claim []byte) (*Fence, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Fence{writer{s, []tree.Op{tree.Check(controllerEpochPath, last.version+1)}}, epoch}, nil
+	return &Fence{writer: writer{s, []tree.Op{tree.Check(controllerEpochPath, last.version+1)}}, epoch: epoch}, nil
 }
 
 type term struct {
@@ -126,4 +128,10 @@ func parseTerm(node tree.Node) (term, error) {
 func (f *Fence) Resign() error {
 	_, err := f.commit(tree.Delete(controllerPath, AnyVersion))
 	return ignoring(ErrNoNode, err)
+}
+
+// VacateController deletes /controller whoever holds it, which starts an
+// election. It is for a znode behind which no controller stands.
+func (s *Store) VacateController() error {
+	return ignoring(ErrNoNode, s.Raw().Delete(controllerPath, AnyVersion))
 }

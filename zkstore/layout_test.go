@@ -134,7 +134,7 @@ func testElection(t *testing.T, open connector) {
 	for name, err := range map[string]error{
 		"create states": errOf(deposed.CreateStates(writes)),
 		"update states": errOf(deposed.UpdateStates(writes)),
-		"update topic":  errOf(deposed.UpdateTopic(newTopic("orders", 2))),
+		"update topic":  errOf(deposed.UpdateTopics([]Topic{newTopic("orders", 2)})),
 		"delete topic":  deposed.DeleteTopics([]string{"orders"}),
 		"producer ids":  errOf(deposed.AllocateProducerIDs(1)),
 		"features":      deposed.EnsureFeatures(2),
@@ -149,6 +149,29 @@ func testElection(t *testing.T, open connector) {
 	require.ErrorIs(t, successor.Resign(), ErrFenced)
 	require.NoError(t, again.Resign())
 	require.Equal(t, kafka.NoBroker, must(first.Controller()).ID)
+}
+
+func testRoster(t *testing.T, open connector) {
+	store, fence := openCluster(t, open)
+	topic := newTopic("orders", 1)
+	require.NoError(t, store.CreateTopic(topic, nil))
+	writes := firstStates(topic)
+	require.Empty(t, must(fence.Roster()).Live)
+
+	whole := open()
+	must(whole.Register(broker1, someTime))
+	require.NoError(t, must(fence.CreateStates(writes))[0].Err, "a broker that has its logs stops nothing")
+
+	whole.Close()
+	wiped := open()
+	require.NoError(t, wiped.DeclareLoss(broker1.ID))
+	epoch := must(wiped.Register(broker1, someTime))
+	require.ErrorIs(t, errOf(fence.UpdateStates(writes)), ErrConflict)
+
+	roster := must(fence.Roster())
+	require.Equal(t, epoch, roster.Live[0].Epoch)
+	require.Equal(t, broker1.ID, roster.Losses[0].Broker)
+	require.NoError(t, must(fence.UpdateStates(writes))[0].Err)
 }
 
 func testOneWinner(t *testing.T, open connector) {
@@ -182,7 +205,7 @@ func testTopicLife(t *testing.T, open connector) {
 	must(fence.CreateStates(firstStates(topic)))
 	topic.Partitions[3] = Assignment{Replicas: ids{3, 1}, Adding: ids{3}, Removing: ids{1}}
 	version := must(store.UpdateTopic(topic))
-	require.ErrorIs(t, errOf(fence.UpdateTopic(topic)), ErrConflict)
+	require.ErrorIs(t, must(fence.UpdateTopics([]Topic{topic}))[0], ErrConflict)
 	topic.Version = version
 	require.Equal(t, topic, must(store.Topic("orders")))
 

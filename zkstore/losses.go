@@ -27,7 +27,7 @@ func lossPath(id kafka.BrokerID) string { return tree.Join(lossesPath, strconv.I
 // DeclareLoss creates a broker's notice, or renews it so that a controller which
 // has read the old one cannot delete it.
 func (s *Store) DeclareLoss(id kafka.BrokerID) error {
-	if err := s.ensureEach([]string{klammPath, lossesPath}); err != nil {
+	if err := s.ensureEach(tree.Lineage(lossesPath)); err != nil {
 		return err
 	}
 	path, data := lossPath(id), encode(lossJSON{Version: 1})
@@ -43,8 +43,7 @@ func (s *Store) DeclareLoss(id kafka.BrokerID) error {
 	})
 }
 
-// Losses reads the notices that stand.
-func (s *Store) Losses() (found []Loss, skipped []*BadNodeError, err error) {
+func (s *Store) losses() (found []Loss, skipped []*BadNodeError, err error) {
 	names, err := s.list(lossesPath)
 	if err != nil {
 		return nil, nil, err
@@ -58,6 +57,39 @@ func (s *Store) Losses() (found []Loss, skipped []*BadNodeError, err error) {
 		return err
 	})
 	return found, skipped, err
+}
+
+// Roster is what a controller knows of the brokers.
+type Roster struct {
+	Live    []Registration
+	Losses  []Loss
+	Skipped []*BadNodeError
+}
+
+// Roster reads the registrations, and then the notices: a broker declares a loss
+// before it registers, so none is missed.
+//
+// Once a broker with a notice has registered since the call, writes of partition
+// states give ErrConflict. They would name it on the strength of the log that it
+// used to have, and a successor would take them for decisions made after its return.
+func (f *Fence) Roster() (Roster, error) {
+	if err := f.store.ensureEach(tree.Lineage(lossesPath)); err != nil {
+		return Roster{}, err
+	}
+	folder, err := f.store.get(lossesPath)
+	if err != nil {
+		return Roster{}, err
+	}
+	live, badBrokers, err := f.store.Brokers()
+	if err != nil {
+		return Roster{}, err
+	}
+	losses, badLosses, err := f.store.losses()
+	if err != nil {
+		return Roster{}, err
+	}
+	f.rosterCheck = []tree.Op{tree.Check(lossesPath, folder.Stat.Version)}
+	return Roster{live, losses, append(badBrokers, badLosses...)}, nil
 }
 
 // DeleteLoss deletes a notice. It gives ErrConflict if that may have been renewed

@@ -1,12 +1,10 @@
 package zkstore
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 	"time"
 
-	"klamm/kafka"
 	"klamm/zkstore/internal/tree"
 )
 
@@ -25,11 +23,6 @@ type Notices[Item any] struct {
 
 // noticeBoard is a folder of sequential znodes.
 type noticeBoard struct{ folder, prefix string }
-
-var (
-	isrChanges   = noticeBoard{isrChangesPath, "isr_change_"}
-	logDirEvents = noticeBoard{logDirEventsPath, "log_dir_event_"}
-)
 
 func (b noticeBoard) post(data []byte) tree.Op {
 	return tree.Create(tree.Join(b.folder, b.prefix), data, tree.Sequential)
@@ -105,55 +98,4 @@ func (f *Fence) deleteNotices(board noticeBoard, through Sequence) error {
 		}
 	}
 	return f.deleteEach(handled)
-}
-
-// ISRChanges returns the partitions whose state a leader wrote by itself, as
-// Java brokers do below inter.broker.protocol.version 2.7.
-func (s *Store) ISRChanges() (Notices[kafka.TopicPartition], error) {
-	return readNotices(s, isrChanges, NoSequence, parsePartitionList)
-}
-
-// WatchISRChanges reports ISR notices that come or go.
-func (s *Store) WatchISRChanges(changed func()) (cancel func(), err error) {
-	return s.watch(isrChangesPath, tree.WatchChildren, changed)
-}
-
-// DeleteISRChanges deletes the ISR notices up to and including one.
-func (f *Fence) DeleteISRChanges(through Sequence) error { return f.deleteNotices(isrChanges, through) }
-
-type logDirEventJSON struct {
-	Version int             `json:"version"`
-	Broker  *kafka.BrokerID `json:"broker"`
-	Event   int             `json:"event"`
-}
-
-// ReportLogDirFailure tells the controller that one of a broker's disks has failed.
-func (s *Store) ReportLogDirFailure(broker kafka.BrokerID) error {
-	const failure = 1
-	_, err := s.commit(logDirEvents.post(encode(logDirEventJSON{Version: 1, Broker: &broker, Event: failure})))
-	return err
-}
-
-// LogDirFailures returns the brokers that have reported a failed disk.
-func (s *Store) LogDirFailures() (Notices[kafka.BrokerID], error) {
-	return readNotices(s, logDirEvents, NoSequence, func(node tree.Node) ([]kafka.BrokerID, error) {
-		shape, err := decode[logDirEventJSON](node)
-		if err != nil {
-			return nil, err
-		}
-		if shape.Broker == nil {
-			return nil, errors.New(`it has no "broker"`)
-		}
-		return []kafka.BrokerID{*shape.Broker}, nil
-	})
-}
-
-// WatchLogDirFailures reports disk notices that come or go.
-func (s *Store) WatchLogDirFailures(changed func()) (cancel func(), err error) {
-	return s.watch(logDirEventsPath, tree.WatchChildren, changed)
-}
-
-// DeleteLogDirFailures deletes the disk notices up to and including one.
-func (f *Fence) DeleteLogDirFailures(through Sequence) error {
-	return f.deleteNotices(logDirEvents, through)
 }

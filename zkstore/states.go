@@ -77,7 +77,8 @@ func (f *Fence) UpdateStates(writes []StateWrite) ([]StateResult, error) {
 }
 
 func (f *Fence) writeStates(writes []StateWrite, opFor func(StateWrite, []byte) tree.Op) ([]StateResult, error) {
-	applied, err := f.commitEach(mapSlice(writes, func(w StateWrite) tree.Op {
+	guarded := writer{f.store, slices.Concat(f.fence, f.rosterCheck)}
+	applied, err := guarded.commitEach(mapSlice(writes, func(w StateWrite) tree.Op {
 		return opFor(w, encodeState(w.State, f.epoch))
 	}))
 	if err != nil {

@@ -3,6 +3,7 @@ package zkstore
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -168,26 +169,15 @@ func (s *Store) TieredTopics() (ids []kafka.TopicID, err error) {
 // TierPointersOf reads all of a topic's pointers.
 func (s *Store) TierPointersOf(topic Topic) (map[TierKey]StoredTierPointer, error) {
 	var keys []TierKey
-	for partition := range topic.Partitions {
+	for _, partition := range slices.Sorted(maps.Keys(topic.Partitions)) {
 		keys = append(keys, TierKey{topic.ID, partition})
 	}
-	slices.SortFunc(keys, func(a, b TierKey) int { return int(a.Partition - b.Partition) })
 	return s.TierPointers(keys)
 }
 
 // DeleteTierPointers removes what is left of a deleted topic.
 func (s *Store) DeleteTierPointers(id kafka.TopicID) error {
-	folder := tierTopicPath(id)
-	names, err := s.list(folder)
-	if err != nil {
-		return err
-	}
-	for _, path := range append(mapSlice(names, func(name string) string { return tree.Join(folder, name) }), folder) {
-		if _, err := s.commit(tree.Delete(path, AnyVersion)); ignoring(ErrNoNode, err) != nil {
-			return err
-		}
-	}
-	return nil
+	return writer{store: s}.deleteTrees([]string{tierTopicPath(id)})
 }
 
 func tierSessionName(id tree.SessionID) string { return fmt.Sprintf("%x", uint64(id)) }

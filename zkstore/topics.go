@@ -70,17 +70,23 @@ func (s *Store) CreateTopic(topic Topic, config map[string]string) error {
 }
 
 // UpdateTopic rewrites a topic that is still at topic.Version, and returns the new version.
-func (s *Store) UpdateTopic(topic Topic) (Version, error) { return writer{store: s}.updateTopic(topic) }
-
-// UpdateTopic is [Store.UpdateTopic] under the fence.
-func (f *Fence) UpdateTopic(topic Topic) (Version, error) { return f.updateTopic(topic) }
-
-func (w writer) updateTopic(topic Topic) (Version, error) {
-	results, err := w.commit(tree.Set(topicPath(topic.Name), encodeTopic(topic), topic.Version))
+func (s *Store) UpdateTopic(topic Topic) (Version, error) {
+	results, err := s.commit(rewriteTopic(topic))
 	if err != nil {
 		return 0, err
 	}
 	return results[0].Stat.Version, nil
+}
+
+// UpdateTopics rewrites each topic that is still at its Version, and returns a
+// result for each in order. After an error, some may have been written.
+func (f *Fence) UpdateTopics(topics []Topic) (results []error, err error) {
+	applied, err := f.commitEach(mapSlice(topics, rewriteTopic))
+	return mapSlice(applied, func(op opResult) error { return op.err }), err
+}
+
+func rewriteTopic(topic Topic) tree.Op {
+	return tree.Set(topicPath(topic.Name), encodeTopic(topic), topic.Version)
 }
 
 // MarkForDeletion asks the controller to delete a topic. It gives ErrNoNode if

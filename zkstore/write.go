@@ -14,8 +14,7 @@ const maxAttempts = 10
 
 // commit applies one transaction. Its error names the znode at fault.
 func (s *Store) commit(ops ...tree.Op) ([]tree.Result, error) {
-	outcome := s.commitAll([]tree.Txn{ops})[0]
-	return outcome.Results, errorOf(ops, outcome)
+	return writer{store: s}.commit(ops...)
 }
 
 func errorOf(txn tree.Txn, outcome tree.Outcome) error {

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"klamm/broker"
+	"klamm/internal/logcheck"
 	"klamm/internal/preflight"
 	"klamm/internal/tools"
 	"klamm/internal/vfs"
 	"klamm/internal/wakeup"
-	"klamm/logstore"
 )
 
 // recheckInterval is the pause between two looks at the cluster under --wait.
@@ -80,13 +80,17 @@ func (c *checker) check(ctx context.Context, file string, progress io.Writer) ch
 	if err != nil {
 		return c.report(append(preflight.Settings(nil, warnings), preflight.Mistakes(err)...), "the settings; the rest is checked once those are sound")
 	}
-	disks, checked := logstore.Identify(vfs.OS{}, settings.LogDirs), "the settings and the disks' ids"
+	disks, checked := logcheck.Identify(vfs.OS{}, settings.LogDirs), "the settings and the disks' ids"
 	if !c.skipLogs {
-		disks = logstore.Inspect(ctx, vfs.OS{}, settings.LogDirs)
+		disks = logcheck.Inspect(ctx, vfs.OS{}, settings.LogDirs)
 		checked = fmt.Sprintf("the settings, and %d logs with %d segments and %d bytes", disks.Logs, disks.Segments, disks.Bytes)
 	}
 	look := func(offline bool) []preflight.Finding {
-		return append(preflight.Disks(disks), broker.Check(ctx, settings, warnings, disks.Identity, offline)...)
+		findings := preflight.Disks(disks)
+		for _, f := range broker.Check(ctx, broker.CheckOptions{Config: settings, Warnings: warnings, Offline: offline}) {
+			findings = append(findings, preflight.Finding{Severity: preflight.Severity(f.Severity), Kind: preflight.Kind(f.Kind), Message: f.Message})
+		}
+		return findings
 	}
 	local := c.report(look(true), checked)
 	if c.offline {

@@ -16,6 +16,7 @@ import (
 
 	"klamm/broker"
 	"klamm/config"
+	"klamm/internal/interrupt"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -46,7 +47,9 @@ saved beside their logs, so topics and records are there again after a restart.`
 		Example: "  klamm dev\n  klamm dev --zookeeper localhost:2181/kafka --override num.partitions=6",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return cluster.run(untilInterrupted(command), command.OutOrStdout())
+			ctx, restoreSignals := interrupt.Context(command.Context())
+			defer restoreSignals()
+			return cluster.run(ctx, command.OutOrStdout())
 		},
 	}
 	flags := command.Flags()

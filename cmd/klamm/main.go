@@ -3,13 +3,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -24,14 +21,6 @@ func main() {
 		code, _ := errors.AsType[tools.ExitCode](err)
 		os.Exit(max(int(code), 1))
 	}
-}
-
-// untilInterrupted returns a context that the first signal ends, for an orderly
-// stop. A second signal ends the process.
-func untilInterrupted(command *cobra.Command) context.Context {
-	ctx, restoreSignals := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, restoreSignals)
-	return ctx
 }
 
 func rootCommand() *cobra.Command {

@@ -9,6 +9,7 @@ import (
 
 	"klamm/broker"
 	"klamm/config"
+	"klamm/internal/interrupt"
 )
 
 const overrideHelp = "a setting as `key=value`; may be repeated"
@@ -64,7 +65,9 @@ log goes to standard output.`,
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(heapGrowthPercent)
 			}
-			return broker.Run(untilInterrupted(command), broker.Options{Config: settings, Warnings: warnings, Log: command.OutOrStdout()})
+			ctx, restoreSignals := interrupt.Context(command.Context())
+			defer restoreSignals()
+			return broker.Run(ctx, broker.Options{Config: settings, Warnings: warnings, Log: command.OutOrStdout()})
 		},
 	}
 	source.addTo(command)

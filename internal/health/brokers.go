@@ -3,7 +3,9 @@ package health
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -32,14 +34,14 @@ func (c Cluster) brokerProblems() (problems []Problem) {
 	}
 	if len(down) > 0 {
 		problems = append(problems, Problem{
-			Level: Degraded, Kind: "brokers-down", Summary: brokers(down) + " " + isOrAre(len(down)) + " down",
+			Level: Degraded, Kind: "brokers-down", Summary: brokers(down) + " " + words.IsOrAre(len(down)) + " down",
 			Cause:    "A broker that holds replicas is not registered in ZooKeeper: it was stopped, has crashed or is cut off.",
 			NextStep: "Read the end of its log, and start it. If it is gone for good, move its replicas with kafka-reassign-partitions.sh.",
 		})
 	}
 	if silent := c.Unreachable; len(silent) > 0 {
 		problems = append(problems, Problem{
-			Level: Degraded, Kind: "brokers-unreachable", Summary: brokers(silent) + " " + isOrAre(len(silent)) + " not answering",
+			Level: Degraded, Kind: "brokers-unreachable", Summary: brokers(silent) + " " + words.IsOrAre(len(silent)) + " not answering",
 			Cause:    "A broker is registered but silent: it has just died, it hangs, or its advertised address cannot be reached from here.",
 			NextStep: "Check its process and its advertised.listeners. A dead broker is replaced as leader after zookeeper.session.timeout.ms.",
 		})
@@ -69,3 +71,16 @@ func (c Cluster) diskProblems() (problems []Problem) {
 }
 
 func (d Disk) usedPercent() int64 { return (d.TotalBytes - d.UsableBytes) * 100 / d.TotalBytes }
+
+// brokers gives "broker 1" or "brokers 1, 2 and 3".
+func brokers(ids []kafka.BrokerID) string {
+	var names []string
+	for _, id := range slices.Sorted(slices.Values(ids)) {
+		names = append(names, fmt.Sprint(id))
+	}
+	last := len(names) - 1
+	if last == 0 {
+		return "broker " + names[0]
+	}
+	return "brokers " + strings.Join(names[:last], ", ") + " and " + names[last]
+}

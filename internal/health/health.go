@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -77,7 +78,7 @@ func Check(c Cluster) Report {
 	problems := slices.Concat(c.controllerProblems(), c.partitionProblems(), c.brokerProblems(), c.diskProblems())
 	if len(problems) == 0 {
 		return Report{Level: Healthy, Problems: []Problem{}, Verdict: fmt.Sprintf("Healthy: %s, %s, all in sync.",
-			count(len(c.Brokers), "broker"), count(len(c.Partitions), "partition"))}
+			words.Count(len(c.Brokers), "broker"), words.Count(len(c.Partitions), "partition"))}
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int {
 		return cmp.Compare(slices.Index(levelsWorstFirst, a.Level), slices.Index(levelsWorstFirst, b.Level))
@@ -92,7 +93,7 @@ func verdict(problems []Problem) string {
 		parts = append(parts, problem.Summary)
 	}
 	if len(problems) > told {
-		parts = append(parts, count(len(problems)-told, "more problem"))
+		parts = append(parts, words.Count(len(problems)-told, "more problem"))
 	}
-	return sentence(string(problems[0].Level) + ": " + strings.Join(parts, "; "))
+	return words.Sentence(string(problems[0].Level) + ": " + strings.Join(parts, "; "))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -100,8 +101,8 @@ func (s *symptom) problem(level Level, kind, state, lastResort string) []Problem
 	var causes, steps, named []string
 	for _, why := range slices.Sorted(maps.Keys(s.blamed)) {
 		who := strings.NewReplacer("BROKERS", brokers(slices.Collect(maps.Keys(s.blamed[why]))))
-		causes = append(causes, sentence(who.Replace(advice[why].cause)))
-		steps = append(steps, sentence(who.Replace(advice[why].nextStep)))
+		causes = append(causes, words.Sentence(who.Replace(advice[why].cause)))
+		steps = append(steps, words.Sentence(who.Replace(advice[why].nextStep)))
 	}
 	slices.SortFunc(s.partitions, kafka.TopicPartition.Compare)
 	for _, tp := range s.partitions[:min(maxNamed, len(s.partitions))] {
@@ -109,7 +110,7 @@ func (s *symptom) problem(level Level, kind, state, lastResort string) []Problem
 	}
 	return []Problem{{
 		Level: level, Kind: kind,
-		Summary:    count(len(s.partitions), "partition") + " " + isOrAre(len(s.partitions)) + " " + state,
+		Summary:    words.Count(len(s.partitions), "partition") + " " + words.IsOrAre(len(s.partitions)) + " " + state,
 		Cause:      strings.Join(causes, " "),
 		NextStep:   strings.Join(steps, " ") + lastResort,
 		Partitions: named, PartitionCount: len(s.partitions),

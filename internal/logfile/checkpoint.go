@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,20 @@ import (
 
 // Offsets is the content of one of a log directory's checkpoints.
 type Offsets map[kafka.TopicPartition]kafka.Offset
+
+// Everything is a recovery point that trusts a whole log.
+const Everything kafka.Offset = math.MaxInt64
+
+// RecoveryPoint returns the offset below which a log is known to be synced, given
+// the checkpoint of recovery points. A log that it does not list is trusted whole
+// after a clean stop, and otherwise not at all.
+func (o Offsets) RecoveryPoint(tp kafka.TopicPartition, stoppedCleanly bool) kafka.Offset {
+	offset, listed := o[tp]
+	if !listed && stoppedCleanly {
+		return Everything
+	}
+	return offset
+}
 
 // Encode returns the checkpoint's text.
 func (o Offsets) Encode() []byte {

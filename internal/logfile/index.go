@@ -2,6 +2,7 @@ package logfile
 
 import (
 	"encoding/binary"
+	"math"
 
 	"klamm/kafka"
 )
@@ -14,6 +15,10 @@ const (
 	TimeEntrySize   = 12
 	AbortSize       = 34
 )
+
+// Reaches reports whether the indexes of the segment that starts at base can name
+// an offset. They hold its distance from base, in 31 bits.
+func Reaches(base, offset kafka.Offset) bool { return offset-base <= math.MaxInt32 }
 
 // OffsetEntry says that the batch ending at Offset starts at Position, or, in
 // an index from Kafka before 3.9.1, in an append that starts there.

@@ -24,6 +24,14 @@ const (
 	CleanerProgress = "cleaner-offset-checkpoint"
 )
 
+// Checkpoints are the files in which a log directory keeps an offset for each log.
+var Checkpoints = [...]string{RecoveryPoints, StartOffsets, HighWatermarks, CleanerProgress}
+
+// Dispensable reports whether starting a checkpoint from 0 loses nothing.
+func Dispensable(checkpoint string) bool {
+	return checkpoint == HighWatermarks || checkpoint == CleanerProgress
+}
+
 // The files that a partition has one of.
 const (
 	PartitionMetadata = "partition.metadata"

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"klamm/config"
 	"klamm/internal/health"
 	"klamm/internal/interbroker"
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -76,7 +76,7 @@ func (f Facts) topicSettings() (findings []Finding) {
 	}
 	if len(legacy) > 0 {
 		findings = append(findings, Errorf(MessageFormat,
-			"Klamm does not write the formats from before 0.11; remove message.format.version from %s", some(legacy)))
+			"Klamm does not write the formats from before 0.11; remove message.format.version from %s", words.Some(legacy)))
 	}
 	return findings
 }
@@ -96,7 +96,7 @@ func (f Facts) availability() (findings []Finding) {
 	for _, p := range health.Check(f.Cluster).Problems {
 		summary := p.Summary
 		if len(p.Partitions) > 0 {
-			summary += ": " + some(p.Partitions)
+			summary += ": " + words.Some(p.Partitions)
 		}
 		findings = append(findings, Finding{severity, Kind(p.Kind), fmt.Sprintf("%s. %s %s", summary, p.Cause, p.NextStep)})
 	}
@@ -120,21 +120,12 @@ func (f Facts) withoutSelf() (findings []Finding) {
 	if len(alone) > 0 {
 		findings = append(findings, Errorf(NoOtherReplica,
 			"%s would have no leader while broker %d is down. Wait for another replica to be in sync, add one, or pass --accept %s.",
-			some(alone), f.Self, NoOtherReplica))
+			words.Some(alone), f.Self, NoOtherReplica))
 	}
 	if len(short) > 0 {
 		findings = append(findings, Errorf(WouldFallShort,
 			"%s would fall below min.insync.replicas, and refuse acks=all, while broker %d is down. "+
-				"Wait for another replica to be in sync, add one, or pass --accept %s.", some(short), f.Self, WouldFallShort))
+				"Wait for another replica to be in sync, add one, or pass --accept %s.", words.Some(short), f.Self, WouldFallShort))
 	}
 	return findings
-}
-
-// some names the first few of a list.
-func some(names []string) string {
-	const named = 10
-	if len(names) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
-	}
-	return strings.Join(names, ", ")
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"klamm/config"
-	"klamm/logstore"
+	"klamm/internal/logcheck"
 )
 
 // Mistakes turns the error of loading the settings into findings.
@@ -36,7 +36,7 @@ func Settings(losses []config.Loss, warnings []config.Warning) (findings []Findi
 }
 
 // Disks reports what an inspection found.
-func Disks(inspection logstore.Inspection) (findings []Finding) {
+func Disks(inspection logcheck.Inspection) (findings []Finding) {
 	for _, problem := range inspection.Problems {
 		severity := Error
 		if problem.Harmless {

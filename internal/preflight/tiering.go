@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"klamm/internal/words"
 )
 
 // kafkasTierTopic is where Kafka's own tiered storage keeps its record.
@@ -25,17 +27,17 @@ func (f Facts) tiering() (findings []Finding) {
 	}
 	if len(byKafka) > 0 {
 		findings = append(findings, Errorf(TieredByKafka,
-			"Klamm cannot read what Kafka's plug-in has tiered of %s. Turn tiering off for them on Kafka first; see docs/migrating.md", some(byKafka)))
+			"Klamm cannot read what Kafka's plug-in has tiered of %s. Turn tiering off for them on Kafka first; see docs/migrating.md", words.Some(byKafka)))
 	}
 	switch {
 	case len(byKlamm) == 0:
 	case f.Settings.Tiering.Store == nil:
 		findings = append(findings, Errorf(TieredByKlamm,
-			"Klamm has tiered %s, which a broker can serve only with remote.log.storage.system.enable and klamm.remote.storage.url", some(byKlamm)))
+			"Klamm has tiered %s, which a broker can serve only with remote.log.storage.system.enable and klamm.remote.storage.url", words.Some(byKlamm)))
 	default:
 		findings = append(findings, Errorf(TieredByKlamm,
 			"Klamm has tiered %s, which a Java broker cannot read. To go back to Kafka, restore them first; see docs/tiering.md. "+
-				"To start Klamm here, pass --accept %s.", some(byKlamm), TieredByKlamm))
+				"To start Klamm here, pass --accept %s.", words.Some(byKlamm), TieredByKlamm))
 	}
 	if len(byKlamm) > 0 && len(f.WithoutTiering) > 0 {
 		findings = append(findings, Warningf(TieredByKlamm,

@@ -1,5 +1,6 @@
 // Package properties reads and writes Java's .properties format, which Kafka
-// uses for broker settings, client settings and meta.properties.
+// uses for broker settings, client settings and meta.properties. It also has the
+// forms in which settings' lists and numbers are written, and shown in messages.
 //
 // A file means here what it means to java.util.Properties. The one addition is
 // that a byte order mark selects its encoding; without one it is ISO-8859-1.

@@ -1,6 +1,9 @@
 package properties
 
-import "regexp"
+import (
+	"fmt"
+	"regexp"
+)
 
 var lineOfPEM = regexp.MustCompile(`^[A-Za-z0-9+/]{24,}$`)
 
@@ -12,3 +15,6 @@ func Shown(key string) string {
 	}
 	return key
 }
+
+// Quote keeps users' text on one line and of a size that a reply can carry.
+func Quote(text string) string { return fmt.Sprintf("%.200q", text) }

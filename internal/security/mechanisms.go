@@ -69,8 +69,8 @@ func (m Mechanism) LoginModule(s Settings, sections ...string) (module LoginModu
 	return module, found, err
 }
 
-// ErrNoModule says where a mechanism's login module was looked for.
-func (m Mechanism) ErrNoModule(section string) error {
+// MissingModule says where a mechanism's login module was looked for.
+func (m Mechanism) MissingModule(section string) error {
 	return fmt.Errorf("%s needs %s, in sasl.jaas.config or in section %s of the file that "+
 		"KAFKA_OPTS=-Djava.security.auth.login.config=FILE names", m, m.ModuleClass(), section)
 }

@@ -1,6 +1,10 @@
 // Package tools lists the operator tools. Each takes the flags of its namesake
 // in Kafka 3.9, prints the same lines on standard output, and works on Java
 // and Klamm brokers alike.
+//
+// What tools share is under internal: cli for the command line, props for client
+// properties, connect to reach a cluster, client to ask it, consume and produce
+// for records, jsonfile for plans, and java for output that is Java's own.
 package tools
 
 import (

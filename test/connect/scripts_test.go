@@ -3,8 +3,10 @@
 package connect_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,5 +49,16 @@ func TestScriptsFindTheRuntimeOrSayHowToGetIt(t *testing.T) {
 		command.Env = append(command.Env, "KAFKA_HOME="+home, "JAVA_HOME="+home, "CLASSPATH=own.jar")
 		_, arguments, _ := strings.Cut(command.Run(t), "\n-cp\n")
 		require.Equal(t, "own.jar:"+home+"/libs/connect-runtime-3.9.2.jar\norg.apache.kafka.connect."+class+"\n"+sample(t, name)+"\n", arguments)
+
+		logs, daemon := t.TempDir(), script(t, name, "-daemon", sample(t, name))
+		daemon.Env = append(slices.Clone(command.Env), "LOG_DIR="+logs)
+		require.Empty(t, daemon.Run(t))
+		harness.Eventually(t, "the worker's output in its log", func() error {
+			output, err := os.ReadFile(filepath.Join(logs, name+".out"))
+			if err == nil && !strings.HasSuffix(string(output), arguments) {
+				return fmt.Errorf("the log has %q", output)
+			}
+			return err
+		})
 	}
 }

@@ -222,7 +222,7 @@ func TestUsersAndACLs(t *testing.T) {
 			_, body := s.send(t, s.trusting, http.MethodPost, "/api/login", nil, url.Values{"user": {"alice"}, "password": {harness.PasswordOf("alice")}})
 			return lacking(body, []string{"too many logins"})
 		})
-		require.Contains(t, s.Brokers[0].Output(), "Refused an HTTP login")
+		s.Brokers[0].AwaitOutput(t, "Refused an HTTP login")
 		require.NotContains(t, s.Brokers[0].Output(), "-secret")
 	})
 }

@@ -38,12 +38,18 @@ type outcome struct {
 // loadPause between rounds of records leaves the brokers most of the machine.
 const loadPause = 5 * time.Millisecond
 
+// loadBatchBytes is the Java producer's limit. A topic under load needs segments
+// at least this large: records pile up while a broker is out, and a batch that
+// fits no segment is refused.
+const loadBatchBytes = 16384
+
 // StartLoad runs franz-go's producer on an empty topic.
 func StartLoad(t T, c *Cluster, topic string) *Load {
 	t.Helper()
 	l := &Load{cluster: c, topic: topic, partitions: len(c.AwaitInSync(t, topic))}
 	client := c.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1),
 		kgo.ProduceRequestTimeout(2*time.Second), kgo.RequestTimeoutOverhead(time.Second),
+		kgo.ProducerBatchMaxBytes(loadBatchBytes),
 		kgo.AlwaysRetryEOF()) // A broker that stops just as it is dialled is otherwise taken for one that wants TLS.
 	var (
 		mu       sync.Mutex

@@ -102,7 +102,7 @@ func TestFullHolesAPlainOutageOfZooKeeperStopsNothing(t *testing.T) {
 	r.toZooKeeper[0].cut()
 	r.toZooKeeper[1].cut()
 	require.False(t, r.refusesSoon(1))
-	require.True(t, logged(r.Brokers[1], "Out of touch with ZooKeeper"))
+	r.Brokers[1].AwaitOutput(t, "Out of touch with ZooKeeper")
 
 	r.Brokers[1].Shutdown(t) // It does not wait for the controller's answer.
 	require.True(t, logged(r.Brokers[1], "ZooKeeper is out of reach"))

@@ -35,7 +35,7 @@ func TestMonitoring(t *testing.T) {
 	t.Run("lag", func(t *testing.T) { testLag(t, c, 1, c.Brokers...) })
 	t.Run("transactions", func(t *testing.T) { testTransactions(t, c) })
 	t.Run("cleaner", func(t *testing.T) { testCleaner(t, c) })
-	t.Run("names", func(t *testing.T) { testNames(t, c) })
+	testNames(t, c) // Some metrics are served only once the steps above have happened.
 	testReadiness(t, c)
 	testFailures(t, c)
 }

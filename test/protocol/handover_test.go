@@ -55,5 +55,5 @@ func TestAGroupPassesBetweenJavaAndKlamm(t *testing.T) {
 			require.Equal(t, offsets, coordinator.do(9, fetchOffset(m.group, "")))
 		}
 	}
-	require.Contains(t, c.Brokers[1].Output(), "unknown version 99")
+	c.Brokers[1].AwaitOutput(t, "unknown version 99")
 }

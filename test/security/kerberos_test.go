@@ -3,6 +3,7 @@
 package security_test
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -129,8 +130,14 @@ func TestFullSecurityKerberos(t *testing.T) {
 		foreign := startKDC(t)
 		foreign.add(t, "kafka/localhost")
 		foreign.command("kinit", "-k", "-t", foreign.add(t, "alice"), "alice").Run(t)
-		before := strings.Count(c.Brokers[0].Output(), "a login by GSSAPI was refused")
+		refusals := func() int { return strings.Count(c.Brokers[0].Output(), "a login by GSSAPI was refused") }
+		before := refusals()
 		checkKcat(t, attempt{"foreign ticket", ways(klamm, "alice"), ""}, foreign.env, kcat...)
-		require.Greater(t, strings.Count(c.Brokers[0].Output(), "a login by GSSAPI was refused"), before)
+		c.Brokers[0].Await(t, "the refusal in the log", func() error {
+			if refusals() == before {
+				return errors.New("it is not there")
+			}
+			return nil
+		})
 	})
 }

@@ -137,7 +137,7 @@ func TestAStrangerGetsLittleTime(t *testing.T) {
 	require.ErrorIs(t, errors.Join(err, silent.Close()), io.EOF)
 	require.Equal(t, kafka.IllegalSASLState, known.handshake(1, "PLAIN"), "a login that holds for good is not repeated")
 	require.True(t, known.isServed())
-	require.Contains(t, r.Brokers[0].Output(), "did not log in within 2s")
+	r.Brokers[0].AwaitOutput(t, "did not log in within 2s")
 }
 
 func checkRepeatedLogins(t *testing.T, r *rig) {

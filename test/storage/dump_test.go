@@ -14,7 +14,6 @@ import (
 	"klamm/config"
 	"klamm/internal/record"
 	"klamm/internal/record/recordtest"
-	"klamm/internal/vfs"
 	"klamm/kafka"
 	"klamm/logstore"
 	"klamm/test/harness"
@@ -27,7 +26,7 @@ func writeEverything(t *testing.T) (files []string) {
 	dir, now := t.TempDir(), time.UnixMilli(1000)
 	broker, _, err := config.FromMap(map[string]string{"log.index.interval.bytes": "100", "log.segment.bytes": "1500"})
 	require.NoError(t, err)
-	dirs, err := logstore.Lock(vfs.OS{}, []string{dir})
+	dirs, err := logstore.Lock([]string{dir})
 	require.NoError(t, err)
 	store, err := dirs.Open(t.Context(), logstore.Options{Settings: func(string) *config.Topic { return broker.DefaultTopic }})
 	require.NoError(t, err)

@@ -119,6 +119,6 @@ func TestUpkeepOnARunningCluster(t *testing.T) {
 			return err
 		})
 		c.AwaitIdenticalReplicas(t, topic)
-		require.Contains(t, leader.Output(), file)
+		leader.AwaitOutput(t, file)
 	})
 }

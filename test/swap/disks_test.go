@@ -76,18 +76,20 @@ func passDisks(t *testing.T, java harness.Kind, protocol string) {
 			require.NotEmpty(t, b.find("compaction*/*.cleaned"))
 		}
 		require.Empty(t, objections(t, b.Broker))
-		c.Znodes(t).AwaitAbsent(t, "/brokers/ids/0")
+		z := c.Znodes(t)
+		z.AwaitAbsent(t, "/brokers/ids/0")
+		// The throttles go before the start: a new rate restarts Java's cleaner, which may then strand a file.
+		put(t, z, "/config/brokers/0", `{"version":1,"config":{}}`)
 		b.Broker.Start(t, next)
-		b.setRate(t, moveRate, fast)
-		b.setRate(t, cleanerRate, fast)
 		for _, finish := range finishes {
 			finish()
 		}
 	}
-	requireNoNewJavaErrors(t, c, `OutOfOrderSequenceException.*: 7 `)
+	// With no initial delay, Java's first retention can begin before its cleaner exists, and end after.
+	requireNoNewJavaErrors(t, c, `OutOfOrderSequenceException.*: 7 `, `'kafka-log-retention'.*\n.*cannot be resumed since it is not paused`)
 }
 
-const moveRate, cleanerRate, fast = "replica.alter.log.dirs.io.max.bytes.per.second", "log.cleaner.io.max.bytes.per.second", "1000000000"
+const moveRate, cleanerRate = "replica.alter.log.dirs.io.max.bytes.per.second", "log.cleaner.io.max.bytes.per.second"
 
 func (b loneBroker) setRate(t *testing.T, name, rate string) {
 	t.Helper()

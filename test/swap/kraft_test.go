@@ -3,7 +3,6 @@
 package swap
 
 import (
-	"errors"
 	"maps"
 	"strings"
 	"testing"
@@ -57,12 +56,7 @@ func TestFullSwapToJavaAndOnToKRaft(t *testing.T) {
 		maps.Copy(b.Settings, quorum)
 		b.Settings["zookeeper.metadata.migration.enable"] = "true"
 	})
-	controller.Await(t, "the migration", func() error {
-		if !strings.Contains(controller.Output(), "Completed migration of metadata from ZooKeeper to KRaft") {
-			return errors.New("it is not complete")
-		}
-		return nil
-	})
+	controller.AwaitOutput(t, "Completed migration of metadata from ZooKeeper to KRaft")
 	requireRefusal(t, c, nil, "migrating to KRaft")
 
 	t.Log("the brokers, and then the controller, leave ZooKeeper")

@@ -36,7 +36,7 @@ func (s shared) stalePointer(t *testing.T) {
 
 	restartWith(string(backup))
 	require.Positive(t, p.offsetAt(earliest))
-	require.Contains(t, only.Output(), "The log does not go on from its tiered part")
+	only.AwaitOutput(t, "The log does not go on from its tiered part")
 	restartWith(pointerTo(t, manifests[len(manifests)-1]))
 	require.Equal(t, segments, s.objects(p, ".log")())
 	p.write(2)

@@ -167,7 +167,7 @@ func (s shared) outage(t *testing.T) {
 	awaitAbove(t, leader, "klamm_tier_errors_total", metric(t, leader, "klamm_tier_errors_total")+2)
 	require.Positive(t, metric(t, leader, "klamm_tier_failing_partitions"))
 	require.Positive(t, metric(t, leader, "klamm_tier_backlog_bytes"))
-	require.Contains(t, leader.Output(), "Tiered storage is failing")
+	leader.AwaitOutput(t, "Tiered storage is failing")
 	require.Zero(t, p.offsetAt(earliestLocal))
 	require.GreaterOrEqual(t, len(p.localSegments(s.Brokers[0])), 12)
 	p.requireWhole()

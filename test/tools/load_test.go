@@ -109,16 +109,6 @@ func (r rig) start(command harness.Command) *proc.Server {
 	return server
 }
 
-func (r rig) awaitOutput(server *proc.Server, text string) {
-	r.Helper()
-	server.Await(r, text, func() error {
-		if !strings.Contains(server.Output(), text) {
-			return fmt.Errorf("%q is not printed", text)
-		}
-		return nil
-	})
-}
-
 // testVerifiableRebalance has a second member join while numbers flow. Each
 // acknowledged number must be read exactly once.
 func testVerifiableRebalance(r rig) {
@@ -126,9 +116,9 @@ func testVerifiableRebalance(r rig) {
 	read := r.script("kafka-verifiable-consumer.sh --topic flow --group-id flow --verbose --consumer.config " + r.file("heartbeat.interval.ms=100"))
 	writer := r.start(r.script("kafka-verifiable-producer.sh --topic flow --throughput 200 --repeating-keys 10"))
 	first := r.start(read)
-	r.awaitOutput(first, "offsets_committed")
+	first.AwaitOutput(r, "offsets_committed")
 	second := r.start(read)
-	r.awaitOutput(second, "offsets_committed")
+	second.AwaitOutput(r, "offsets_committed")
 	require.Zero(r, writer.Stop(r))
 
 	count := func(name, text string) map[string]int {
@@ -146,7 +136,7 @@ func testVerifiableRebalance(r rig) {
 		}
 		return nil
 	})
-	require.Contains(r, first.Output(), "partitions_revoked")
+	first.AwaitOutput(r, "partitions_revoked")
 	for _, member := range []*proc.Server{first, second} {
 		require.Zero(r, member.Stop(r))
 		require.Contains(r, lastLine(member.Output()), "shutdown_complete")

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -165,12 +164,7 @@ func TestHangingTransactionIsReportedAndCanBeAborted(t *testing.T) {
 	p, broker := producer{ID: "stuck", Number: 42}, byhand.Dial(t, c.Brokers[0])
 	c.CreateTopic(t, p.ID, nil, []int32{0})
 	broker.OK(p.Write(0, 0, "known to no coordinator"))
-	harness.Eventually(t, "the report", func() error {
-		if !strings.Contains(c.Brokers[0].Output(), "A transaction is overdue") {
-			return errors.New("it is not in the log")
-		}
-		return nil
-	})
+	c.Brokers[0].AwaitOutput(t, "A transaction is overdue")
 
 	marker := func(coordinatorEpoch int32) kmsg.Request {
 		return &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{{

@@ -99,6 +99,10 @@ func TestFullZookeeperACLsAreKafkas(t *testing.T) {
 		c.Brokers[0].Kill()
 	}
 	require.Equal(t, []string{"sasl:kafka:31", "x509:CN=kafka:31"}, acls[harness.Klamm]["/config/users/orders"])
+	for _, own := range []string{"/klamm", "/klamm/losses"} {
+		require.Equal(t, acls[harness.Java]["/brokers"], acls[harness.Klamm][own], own)
+		delete(acls[harness.Klamm], own)
+	}
 	require.Equal(t, acls[harness.Java], acls[harness.Klamm])
 	t.Logf("%d znodes", len(acls[harness.Java]))
 }

@@ -1,5 +1,5 @@
-// Package admin carries out the requests that read or write ZooKeeper: topics
-// and their settings, the settings of brokers, ACLs and quotas.
+// Package admin carries out the requests that read or write ZooKeeper: topics,
+// settings, ACLs, quotas, credentials and the offsets of the oldest consumers.
 //
 // A ZooKeeper call waits for as long as the ensemble is away, and a request
 // must not. So each call runs apart, and its request gives up at a deadline.
@@ -24,8 +24,8 @@ import (
 // maxCalls bounds the calls in flight, those that were given up on included.
 const maxCalls = 32
 
-// Admin is safe for concurrent use.
-type Admin struct {
+// Parts are what an Admin needs from the rest of the broker.
+type Parts struct {
 	Self kafka.BrokerID
 	// Store returns the broker's latest ZooKeeper session.
 	Store       func() *zkstore.Store
@@ -37,16 +37,17 @@ type Admin struct {
 	Listeners   *authn.Listeners
 	// Random places partitions and draws topic ids.
 	Random io.Reader
+}
 
+// Admin is safe for concurrent use.
+type Admin struct {
+	Parts
 	slots chan struct{}
 	calls sync.WaitGroup
 }
 
-// New completes an Admin whose exported fields are set.
-func New(a *Admin) *Admin {
-	a.slots = make(chan struct{}, maxCalls)
-	return a
-}
+// New returns an Admin with no call in flight.
+func New(parts Parts) *Admin { return &Admin{Parts: parts, slots: make(chan struct{}, maxCalls)} }
 
 // Wait returns when no call is in flight. Closing the session ends them.
 func (a *Admin) Wait() { a.calls.Wait() }

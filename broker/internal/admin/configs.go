@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
+	"strings"
 
 	"klamm/config"
 	"klamm/kafka"
@@ -96,4 +98,27 @@ func (a *Admin) alter(store *zkstore.Store, entity zkstore.Entity, edit Edit, ch
 		return err
 	}
 	return a.Settings.Follow(store)
+}
+
+// securing wraps an edit of this broker's own settings. It encrypts new
+// passwords, and refuses what would leave a listener unable to authenticate.
+func (a *Admin) securing(edit Edit) Edit {
+	return func(stored map[string]string) (map[string]string, error) {
+		settings := a.Settings.Broker()
+		next, err := edit(maps.Clone(stored))
+		if err == nil {
+			err = settings.Seal(stored, next)
+		}
+		if err != nil || a.Listeners == nil || !concernsListeners(stored) && !concernsListeners(next) {
+			return next, err
+		}
+		if err := a.Listeners.Check(settings.WithOwn(next)); err != nil {
+			return nil, kafka.Errorf(kafka.InvalidConfig, "%w", err)
+		}
+		return next, nil
+	}
+}
+
+func concernsListeners(settings map[string]string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(settings)), func(name string) bool { return strings.HasPrefix(name, "listener.name.") })
 }

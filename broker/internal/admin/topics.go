@@ -21,7 +21,7 @@ type NewTopic = controller.NewTopic
 // internal topic gets its coordinator's settings, and any other the defaults.
 func (a *Admin) AutoCreate(ctx context.Context, name string) error {
 	topic := NewTopic{Name: name, Partitions: BrokerDefault, ReplicationFactor: BrokerDefault}
-	if internal, ok := a.Settings.Broker().InternalTopic(name); ok {
+	if internal, ok := internalTopic(a.Settings.Broker(), name); ok {
 		topic.Partitions, topic.ReplicationFactor, topic.Configs = internal.Partitions, internal.ReplicationFactor, internal.Overrides
 	}
 	_, err := a.CreateTopic(ctx, topic, false)
@@ -29,6 +29,14 @@ func (a *Admin) AutoCreate(ctx context.Context, name string) error {
 		return nil // The client asks again, and by then it is there.
 	}
 	return fmt.Errorf("cannot create %s: %w", name, err)
+}
+
+// internalTopic returns how to create a coordinator's topic, if name is one.
+func internalTopic(broker *config.Broker, name string) (config.InternalTopic, bool) {
+	if name == kafka.TransactionsTopic {
+		return broker.Transactions.Topic, true
+	}
+	return broker.Groups.Topic, name == kafka.OffsetsTopic
 }
 
 // CreatedTopic says where a new topic's partitions were placed.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"klamm/broker/internal/coordinator"
 	"klamm/broker/internal/txn"
 	"klamm/internal/wire"
 	"klamm/kafka"
@@ -33,14 +32,4 @@ func addOffsetsToTxn(c call, request *kmsg.AddOffsetsToTxnRequest, response *kms
 		ID: id, Producer: kafka.ProducerOf(request.ProducerID, request.ProducerEpoch),
 		Partitions: []kafka.TopicPartition{c.offsetsPartition(request.Group)},
 	}, reply)
-}
-
-// offsetsPartition returns where a group's offsets are kept, or will be once the
-// producer's search for the group's coordinator has created the topic.
-func (c call) offsetsPartition(group string) kafka.TopicPartition {
-	count := int(c.Config().Groups.Topic.Partitions)
-	if topic := c.Cluster.Current().Topic(kafka.OffsetsTopic); topic != nil {
-		count = len(topic.Partitions)
-	}
-	return kafka.TopicPartition{Topic: kafka.OffsetsTopic, Partition: coordinator.PartitionFor(group, count)}
 }

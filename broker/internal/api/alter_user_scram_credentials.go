@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
@@ -30,7 +29,7 @@ type userChange struct {
 }
 
 func alterUserSCRAMCredentials(c call, request *kmsg.AlterUserSCRAMCredentialsRequest, response *kmsg.AlterUserSCRAMCredentialsResponse) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.Config().RequestTimeout)
+	ctx, cancel := c.withinRequestTimeout()
 	defer cancel()
 	var failure error = kafka.NotController
 	if c.Controller.Active() {

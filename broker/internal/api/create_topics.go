@@ -2,13 +2,10 @@ package api
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/admin"
-	"klamm/broker/internal/metadata"
 	"klamm/internal/wire"
 	"klamm/kafka"
 )
@@ -19,46 +16,6 @@ var createTopicsAPI = api{
 	key: kmsg.CreateTopics, max: 7,
 	shape: wire.MustShape("[ str i32 i16 [ i32 i32s ] [ str str ] ] i32 bool@1+"),
 	serve: answering(createTopics),
-}
-
-// zooKeeperWait bounds a request's wait for ZooKeeper. It is apart from the
-// request's own timeout, which may be zero to mean "start it and do not wait".
-const zooKeeperWait = 30 * time.Second
-
-func (c call) forZooKeeper() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(c.ctx, zooKeeperWait)
-}
-
-// checkTopicChange holds the checks that come before any change to a topic.
-func (c call) checkTopicChange(authorized error, namedTwice bool) error {
-	switch {
-	case !c.Controller.Active():
-		return kafka.NotController
-	case namedTwice:
-		return kafka.Errorf(kafka.InvalidRequest, "the request names this topic more than once")
-	}
-	return authorized
-}
-
-// awaitMetadata waits for this broker to hear of a change that it has written.
-func (c call) awaitMetadata(timeoutMillis int32, shows func(*metadata.Cluster) bool) error {
-	ctx, cancel := c.within(timeoutMillis)
-	defer cancel()
-	defer c.idle(time.Now())
-	if !shows(c.Cluster.Await(ctx, shows)) {
-		return kafka.RequestTimedOut
-	}
-	return nil
-}
-
-// awaitLeaders waits until a topic has count partitions, and those from first
-// on have leaders.
-func (c call) awaitLeaders(timeoutMillis int32, name string, first, count int) error {
-	return c.awaitMetadata(timeoutMillis, func(cluster *metadata.Cluster) bool {
-		topic := cluster.Topic(name)
-		return topic != nil && len(topic.Partitions) >= count &&
-			!slices.ContainsFunc(topic.Partitions[first:count], func(p metadata.Partition) bool { return p.Leader < 0 })
-	})
 }
 
 func createTopics(c call, request *kmsg.CreateTopicsRequest, response *kmsg.CreateTopicsResponse) {

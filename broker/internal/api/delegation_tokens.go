@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +63,7 @@ func periodOf(millis int64) time.Duration {
 
 // needOwnLogin keeps a token from begetting tokens, and from renewing itself.
 func (s *session) needOwnLogin() error {
-	if s.client.Principal == Anonymous || s.login.proved != nil && s.login.proved.ByToken {
+	if s.client.Principal == anonymous || s.login.proved != nil && s.login.proved.ByToken {
 		return kafka.DelegationTokenRequestNotAllowed
 	}
 	return nil
@@ -75,10 +74,6 @@ func (s *session) needTokens() error {
 		return kafka.DelegationTokenAuthDisabled
 	}
 	return nil
-}
-
-func userResource(principal string) Resource {
-	return Resource{Type: kmsg.ACLResourceTypeUser, Name: principal}
 }
 
 func splitPrincipal(principal string) (kind, name string) {
@@ -112,7 +107,7 @@ func (c call) createToken(wanted zkstore.Token, lifetime time.Duration) (none cr
 	switch err := c.needOwnLogin(); {
 	case err != nil:
 		return none, err
-	case wanted.Owner != wanted.Requester && !c.Gate.Allows(&c.client, kmsg.ACLOperationCreateTokens, userResource(wanted.Owner)):
+	case wanted.Owner != wanted.Requester && !c.Gate.allows(&c.client, kmsg.ACLOperationCreateTokens, userResource(wanted.Owner)):
 		return none, kafka.DelegationTokenAuthorizationFailed
 	case slices.ContainsFunc(wanted.Renewers, func(renewer string) bool { return !strings.HasPrefix(renewer, "User:") }):
 		return none, kafka.InvalidPrincipalType
@@ -122,7 +117,7 @@ func (c call) createToken(wanted zkstore.Token, lifetime time.Duration) (none cr
 	if err := c.needTokens(); err != nil {
 		return none, err
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, c.Config().RequestTimeout)
+	ctx, cancel := c.withinRequestTimeout()
 	defer cancel()
 	wanted.OldForm = wanted.Owner == wanted.Requester && !c.Config().Protocol.Has(interbroker.TokenRequesters)
 	return c.Admin.CreateToken(ctx, c.arrived, wanted, lifetime)
@@ -132,7 +127,7 @@ func (c call) setTokenExpiry(mac []byte, period time.Duration) (expiryMillis int
 	if err := cmp.Or(c.needOwnLogin(), c.needTokens()); err != nil {
 		return noTimestamp, code(err)
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, c.Config().RequestTimeout)
+	ctx, cancel := c.withinRequestTimeout()
 	defer cancel()
 	expires, err := c.Admin.SetTokenExpiry(ctx, c.arrived, string(c.client.Principal), mac, period)
 	if err != nil {
@@ -142,7 +137,7 @@ func (c call) setTokenExpiry(mac []byte, period time.Duration) (expiryMillis int
 }
 
 func describeDelegationToken(c call, request *kmsg.DescribeDelegationTokenRequest, response *kmsg.DescribeDelegationTokenResponse) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.Config().RequestTimeout)
+	ctx, cancel := c.withinRequestTimeout()
 	defer cancel()
 	err := cmp.Or(c.needOwnLogin(), c.needTokens())
 	if err == nil {

@@ -4,13 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/config"
 	"klamm/internal/wire"
-	"klamm/kafka"
 )
 
 // DescribeConfigs lists the settings of a topic, of this broker, of its loggers,
@@ -19,35 +17,6 @@ var describeConfigsAPI = api{
 	key: kmsg.DescribeConfigs, max: 4,
 	shape: wire.MustShape("[ i8 str strs ] bool@1+ bool@3+"),
 	serve: answering(describeConfigs),
-}
-
-// configResource is something that has settings.
-type configResource struct {
-	kind kmsg.ConfigResourceType
-	name string
-}
-
-// allBrokers reports whether the resource is the defaults of every broker.
-func (r configResource) allBrokers() bool {
-	return r.kind == kmsg.ConfigResourceTypeBroker && r.name == ""
-}
-
-// checkResource authorizes a resource, and makes sure that it is one that this
-// broker answers for.
-func (c call) checkResource(operation kmsg.ACLOperation, resource configResource) error {
-	switch resource.kind {
-	case kmsg.ConfigResourceTypeTopic:
-		return c.needOnTopic(operation, resource.name)
-	case kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger:
-		if err := c.needOnCluster(operation); err != nil {
-			return err
-		}
-		if !resource.allBrokers() && resource.name != strconv.Itoa(int(c.Self)) {
-			return kafka.Errorf(kafka.InvalidRequest, "this is broker %d, and the request is for broker %q", c.Self, resource.name)
-		}
-		return nil
-	}
-	return kafka.Errorf(kafka.InvalidRequest, "resources of type %d have no settings here", resource.kind)
 }
 
 func describeConfigs(c call, request *kmsg.DescribeConfigsRequest, response *kmsg.DescribeConfigsResponse) {
@@ -87,7 +56,7 @@ func configEntries(ctx context.Context, c call, resource configResource) ([]conf
 		levels := c.Logging.Levels()
 		for _, name := range slices.Sorted(maps.Keys(levels)) {
 			entries = append(entries, config.Entry{
-				Name: name, Value: new(levels[name]), Source: config.Source(kmsg.ConfigSourceDynamicBrokerLoggerConfig),
+				Name: name, Value: new(levels[name]), Source: kmsg.ConfigSourceDynamicBrokerLoggerConfig,
 			})
 		}
 		return entries, nil
@@ -104,10 +73,10 @@ func describedConfig(request *kmsg.DescribeConfigsRequest, entry config.Entry) k
 		Name:        entry.Name,
 		Value:       entry.Value,
 		ReadOnly:    entry.ReadOnly,
-		IsDefault:   entry.Source == config.FromDefault,
-		Source:      kmsg.ConfigSource(entry.Source),
+		IsDefault:   entry.Source == kmsg.ConfigSourceDefaultConfig,
+		Source:      entry.Source,
 		IsSensitive: entry.Sensitive,
-		ConfigType:  kmsg.ConfigType(entry.Type),
+		ConfigType:  entry.Type,
 	}
 	if request.IncludeDocumentation {
 		described.Documentation = wire.Nullable(entry.Help)
@@ -115,7 +84,7 @@ func describedConfig(request *kmsg.DescribeConfigsRequest, entry config.Entry) k
 	if request.IncludeSynonyms {
 		for _, synonym := range entry.Synonyms {
 			described.ConfigSynonyms = append(described.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
-				Name: synonym.Name, Value: synonym.Value, Source: kmsg.ConfigSource(synonym.Source),
+				Name: synonym.Name, Value: synonym.Value, Source: synonym.Source,
 			})
 		}
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"maps"
 	"slices"
 
@@ -21,7 +20,7 @@ var describeUserSCRAMCredentialsAPI = api{
 }
 
 func describeUserSCRAMCredentials(c call, request *kmsg.DescribeUserSCRAMCredentialsRequest, response *kmsg.DescribeUserSCRAMCredentialsResponse) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.Config().RequestTimeout)
+	ctx, cancel := c.withinRequestTimeout()
 	defer cancel()
 	failure := c.needOnCluster(kmsg.ACLOperationDescribe)
 	if failure == nil {

@@ -56,7 +56,7 @@ func fetch(c call, body []byte) (network.Reply, error) {
 	if first := c.fetchReply.session == nil; first && c.charge(c.arrived, quota.Fetch, 0) {
 		notBefore = c.PausedUntil()
 	}
-	c.fetchReply = fetchReply{call: c, fetch: started, readCommitted: request.IsolationLevel == 1, notBefore: notBefore}
+	c.fetchReply = fetchReply{call: c, fetch: started, readCommitted: request.IsolationLevel == replica.IsolationReadCommitted, notBefore: notBefore}
 	return &c.session.fetchReply, nil
 }
 

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"context"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/coordinator"
@@ -52,12 +50,12 @@ func (c call) coordinatorOf(keyType int8, key string) (kafka.BrokerID, kafka.End
 	if !known {
 		return 0, kafka.Endpoint{}, kafka.Errorf(kafka.InvalidRequest, "there are no coordinators of type %d", keyType)
 	}
-	if !c.Gate.Allows(&c.client, kmsg.ACLOperationDescribe, Resource{Type: kind.resource, Name: key}) {
+	if !c.Gate.allows(&c.client, kmsg.ACLOperationDescribe, Resource{Type: kind.resource, Name: key}) {
 		return 0, kafka.Endpoint{}, kind.denial
 	}
 	cluster := c.knownCluster()
 	if cluster.Topic(kind.topic) == nil {
-		ctx, cancel := context.WithDeadline(c.ctx, c.arrived.Add(autoCreateWait))
+		ctx, cancel := c.forAutoCreation()
 		defer cancel()
 		if err := c.Admin.AutoCreate(ctx, kind.topic); err != nil {
 			return 0, kafka.Endpoint{}, kafka.Errorf(kafka.CoordinatorNotAvailable, "%s", err.Error())
@@ -65,8 +63,8 @@ func (c call) coordinatorOf(keyType int8, key string) (kafka.BrokerID, kafka.End
 		// Waiting a moment here saves the client a round of backing off.
 		cluster = c.Cluster.Await(ctx, func(now *metadata.Cluster) bool { return now.Topic(kind.topic) != nil })
 	}
-	if topic := cluster.Topic(kind.topic); topic != nil {
-		leader := topic.Partitions[coordinator.PartitionFor(key, len(topic.Partitions))].Leader
+	if tp, exists := coordinator.Locate(cluster, kind.topic, key); exists {
+		leader := cluster.Topic(tp.Topic).Partitions[tp.Partition].Leader
 		if endpoint, err := cluster.Endpoint(leader, c.client.Listener); err == nil {
 			return leader, endpoint, nil
 		}

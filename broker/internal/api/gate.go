@@ -11,6 +11,7 @@ import (
 	"klamm/broker/internal/network"
 	"klamm/broker/internal/quota"
 	"klamm/internal/acl"
+	"klamm/internal/coordrecord"
 	"klamm/internal/wire"
 	"klamm/kafka"
 )
@@ -18,8 +19,8 @@ import (
 // Principal is who a client has proved to be.
 type Principal string
 
-// Anonymous is the principal of a client that has not authenticated.
-const Anonymous Principal = "User:ANONYMOUS"
+// anonymous is the principal of a client that has not authenticated.
+const anonymous Principal = "User:ANONYMOUS"
 
 // Client is who sent a request.
 type Client struct {
@@ -41,6 +42,16 @@ func topicResource(name string) Resource {
 	return Resource{Type: kmsg.ACLResourceTypeTopic, Name: name}
 }
 
+func groupResource(id string) Resource { return Resource{Type: kmsg.ACLResourceTypeGroup, Name: id} }
+
+func transactionResource(id string) Resource {
+	return Resource{Type: kmsg.ACLResourceTypeTransactionalId, Name: id}
+}
+
+func userResource(principal string) Resource {
+	return Resource{Type: kmsg.ACLResourceTypeUser, Name: principal}
+}
+
 // Gate is what every request passes: the ACLs, the quotas (see throttle.go) and
 // the logs of both. Nothing in it keeps a client or a resource's name, which
 // belong to the request.
@@ -55,9 +66,9 @@ type Gate struct {
 	Throttled [quota.Connections]struct{ Requests, Micros atomic.Int64 }
 }
 
-// Allows is asked before a request acts on a resource, or shows that it exists.
+// allows is asked before a request acts on a resource, or shows that it exists.
 // A denial goes to the audit log.
-func (g *Gate) Allows(client *Client, operation kmsg.ACLOperation, resource Resource) bool {
+func (g *Gate) allows(client *Client, operation kmsg.ACLOperation, resource Resource) bool {
 	if g.Authorizer == nil || client.allowed.Allows(g.Authorizer, client.subject(), operation, resource) {
 		return true
 	}
@@ -71,8 +82,8 @@ func (g *Gate) Allows(client *Client, operation kmsg.ACLOperation, resource Reso
 // maxAuditedName keeps a client from filling the log with long names.
 const maxAuditedName = 256
 
-// Served comes when the reply is ready.
-func (g *Gate) Served(client *Client, header wire.RequestHeader, took time.Duration) {
+// served logs a request, once its reply is ready.
+func (g *Gate) served(client *Client, header wire.RequestHeader, took time.Duration) {
 	if line := g.Requests.Check(zap.DebugLevel, "Served a request"); line != nil {
 		line.Write(zap.String("api", header.Key.Name()), zap.Int16("version", header.Version), zap.Duration("took", took),
 			zap.Stringer("client", client.Address), zap.String("clientId", client.ID), zap.String("principal", string(client.Principal)))
@@ -99,15 +110,35 @@ func (s *session) mayOnCluster(operation kmsg.ACLOperation) bool {
 }
 
 func (s *session) needOnTopic(operation kmsg.ACLOperation, topic string) error {
-	if !s.Gate.Allows(&s.client, operation, topicResource(topic)) {
+	if !s.Gate.allows(&s.client, operation, topicResource(topic)) {
 		return kafka.TopicAuthorizationFailed
 	}
 	return nil
 }
 
 func (s *session) needOnCluster(operation kmsg.ACLOperation) error {
-	if !s.mayOnCluster(operation) && !s.Gate.Allows(&s.client, operation, auth.Cluster) {
+	if !s.mayOnCluster(operation) && !s.Gate.allows(&s.client, operation, auth.Cluster) {
 		return kafka.ClusterAuthorizationFailed
+	}
+	return nil
+}
+
+func (s *session) needOnGroup(operation kmsg.ACLOperation, id string) error {
+	switch {
+	case !s.Gate.allows(&s.client, operation, groupResource(id)):
+		return kafka.GroupAuthorizationFailed
+	case len(id) > coordrecord.MaxStringLength:
+		return kafka.InvalidGroupID
+	}
+	return nil
+}
+
+func (s *session) needOnTransaction(operation kmsg.ACLOperation, id string) error {
+	switch {
+	case !s.Gate.allows(&s.client, operation, transactionResource(id)):
+		return kafka.TransactionalIDAuthorizationFailed
+	case id == "" || len(id) > coordrecord.MaxStringLength:
+		return kafka.InvalidRequest
 	}
 	return nil
 }

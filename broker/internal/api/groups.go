@@ -5,24 +5,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/broker/internal/coordinator"
 	"klamm/broker/internal/group"
-	"klamm/internal/coordrecord"
 	"klamm/kafka"
 )
 
 // This file holds what the handlers of the group APIs share.
-
-func groupResource(id string) Resource { return Resource{Type: kmsg.ACLResourceTypeGroup, Name: id} }
-
-func (c call) needOnGroup(operation kmsg.ACLOperation, id string) error {
-	switch {
-	case !c.Gate.Allows(&c.client, operation, groupResource(id)):
-		return kafka.GroupAuthorizationFailed
-	case len(id) > coordrecord.MaxStringLength:
-		return kafka.InvalidGroupID
-	}
-	return nil
-}
 
 // withGroup runs use on the partition that holds a group, if the client may do
 // operation on the group and this broker coordinates it.
@@ -58,4 +46,14 @@ func (c call) checkPartition(tp kafka.TopicPartition) error {
 		return kafka.UnknownTopicOrPartition
 	}
 	return nil
+}
+
+// offsetsPartition returns where a group's offsets are kept, or will be once the
+// producer's search for the group's coordinator has created the topic.
+func (c call) offsetsPartition(group string) kafka.TopicPartition {
+	if tp, exists := coordinator.Locate(c.Cluster.Current(), kafka.OffsetsTopic, group); exists {
+		return tp
+	}
+	count := int(c.Config().Groups.Topic.Partitions)
+	return kafka.TopicPartition{Topic: kafka.OffsetsTopic, Partition: coordinator.PartitionFor(group, count)}
 }

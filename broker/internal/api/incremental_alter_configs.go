@@ -3,7 +3,7 @@ package api
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"klamm/config"
+	"klamm/broker/internal/settings"
 	"klamm/internal/wire"
 	"klamm/kafka"
 )
@@ -22,7 +22,7 @@ func incrementalAlterConfigs(c call, request *kmsg.IncrementalAlterConfigsReques
 		alterations[i].configResource = configResource{asked.ResourceType, asked.ResourceName}
 		for _, setting := range asked.Configs {
 			alterations[i].changes = append(alterations[i].changes,
-				config.Change{Operation: config.Operation(setting.Op), Name: setting.Name, Value: setting.Value})
+				settings.Change{Operation: setting.Op, Name: setting.Name, Value: setting.Value})
 		}
 	}
 	for i, err := range c.alterAll(alterations, request.ValidateOnly) {
@@ -33,13 +33,13 @@ func incrementalAlterConfigs(c call, request *kmsg.IncrementalAlterConfigsReques
 }
 
 // setLogLevels changes nothing unless every change is sound.
-func (c call) setLogLevels(changes []config.Change, validateOnly bool) error {
+func (c call) setLogLevels(changes []settings.Change, validateOnly bool) error {
 	levels := map[string]string{}
 	for _, change := range changes {
 		switch {
-		case change.Operation == config.Delete:
+		case change.Operation == kmsg.IncrementalAlterConfigOpDelete:
 			levels[change.Name] = ""
-		case change.Operation == config.Set && change.Value != nil && *change.Value != "":
+		case change.Operation == kmsg.IncrementalAlterConfigOpSet && change.Value != nil && *change.Value != "":
 			levels[change.Name] = *change.Value
 		default:
 			return kafka.Errorf(kafka.InvalidRequest, "the level of logger %q can only be set to a value, or deleted", change.Name)

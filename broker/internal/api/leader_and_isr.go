@@ -1,7 +1,6 @@
 package api
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,26 +20,6 @@ var leaderAndISRAPI = api{
 		[ str uuid@5+ [ i32 i32 i32 i32 i32s i32 i32s i32s@3+ i32s@3+ bool i8@6+ ] ]@2+
 		[ i32 str i32 ]`),
 	serve: decoding(leaderAndISR),
-}
-
-// fromController runs apply if the request is a current controller's. It returns
-// the request's top-level error code, or a reason to hang up.
-func (c call) fromController(controllerEpoch int32, brokerEpoch int64, isKRaft bool, apply func(replica.Orders)) (int16, error) {
-	if err := c.needOnCluster(kmsg.ACLOperationClusterAction); err != nil {
-		return code(err), nil
-	}
-	if isKRaft {
-		return code(kafka.StaleControllerEpoch), nil // Klamm takes no part in a migration.
-	}
-	sender := replica.Sender{
-		ControllerEpoch: kafka.ControllerEpoch(controllerEpoch), BrokerEpoch: kafka.BrokerEpoch(brokerEpoch),
-		ClientID: c.client.ID, Connection: c.connection,
-	}
-	err := c.Replicas.Control(sender, apply)
-	if errors.Is(err, replica.ErrOlderConnection) {
-		return 0, err
-	}
-	return code(err), nil
 }
 
 func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, error) {
@@ -68,7 +47,7 @@ func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, err
 	}
 	refusal, err := c.fromController(request.ControllerEpoch, request.BrokerEpoch, request.IsKRaftController, func(orders replica.Orders) {
 		answerEach(func(topic *kmsg.LeaderAndISRRequestTopicState, state *kmsg.LeaderAndISRRequestTopicPartition) int16 {
-			return code(orders.Assign(c.arrived, topic.Topic, topic.TopicID, state))
+			return code(orders.Assign(c.arrived, topicPartition(topic.Topic, state.Partition), topic.TopicID, assignmentIn(state)))
 		})
 	})
 	if response.ErrorCode = refusal; refusal != 0 {
@@ -77,6 +56,20 @@ func leaderAndISR(c call, request *kmsg.LeaderAndISRRequest) (network.Reply, err
 		})
 	}
 	return readyReply{c, response}, err
+}
+
+func assignmentIn(state *kmsg.LeaderAndISRRequestTopicPartition) replica.Assignment {
+	return replica.Assignment{
+		PartitionState: kafka.PartitionState{
+			Leader:         kafka.BrokerID(state.Leader),
+			LeaderEpoch:    kafka.LeaderEpoch(state.LeaderEpoch),
+			ISR:            kafka.BrokerIDs(state.ISR),
+			PartitionEpoch: kafka.PartitionEpoch(state.ZKVersion),
+		},
+		Replicas: kafka.BrokerIDs(state.Replicas),
+		Adding:   kafka.BrokerIDs(state.AddingReplicas),
+		IsNew:    state.IsNew,
+	}
 }
 
 // readNewTopicSettings makes sure that no log starts out under the wrong settings.

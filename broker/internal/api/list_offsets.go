@@ -115,7 +115,7 @@ func findOffset(c call, request *kmsg.ListOffsetsRequest, tp kafka.TopicPartitio
 	}
 	who := replica.Asker{
 		Replica:       kafka.BrokerID(request.ReplicaID),
-		ReadCommitted: request.IsolationLevel == 1,
+		ReadCommitted: request.IsolationLevel == replica.IsolationReadCommitted,
 		LeaderEpoch:   kafka.LeaderEpoch(asked.CurrentLeaderEpoch),
 	}
 	if request.Version == 0 {

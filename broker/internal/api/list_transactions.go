@@ -35,7 +35,7 @@ func listTransactions(c call, request *kmsg.ListTransactionsRequest, response *k
 		return
 	}
 	for _, t := range listed {
-		if c.may(kmsg.ACLOperationDescribe, Resource{Type: kmsg.ACLResourceTypeTransactionalId, Name: t.ID}) {
+		if c.may(kmsg.ACLOperationDescribe, transactionResource(t.ID)) {
 			response.TransactionStates = append(response.TransactionStates,
 				kmsg.ListTransactionsResponseTransactionState{TransactionalID: t.ID, ProducerID: int64(t.Producer), TransactionState: t.State.String()})
 		}

@@ -2,10 +2,8 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,26 +19,6 @@ var metadataAPI = api{
 	key: kmsg.Metadata, max: 12,
 	shape: wire.MustShape("[ uuid@10+ str ] bool@4+ bool@8-10 bool@8+"),
 	serve: answering(describeTopics),
-}
-
-const (
-	// firstUpdateWait is how long a broker that has just started holds back its
-	// answer. Without the controller's first update, it would tell clients that
-	// the cluster is empty.
-	firstUpdateWait = 5 * time.Second
-	// autoCreateWait bounds the time that one request spends creating topics.
-	autoCreateWait = 2 * time.Second
-)
-
-func (c call) knownCluster() *metadata.Cluster {
-	known := func(cluster *metadata.Cluster) bool { return len(cluster.Brokers) > 0 }
-	if cluster := c.Cluster.Current(); known(cluster) {
-		return cluster
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, firstUpdateWait)
-	defer cancel()
-	defer c.idle(time.Now())
-	return c.Cluster.Await(ctx, known)
 }
 
 // metadataCall answers from one moment of the cluster.
@@ -139,7 +117,7 @@ func (m metadataCall) autoCreate(name string) error {
 	if err := m.needToCreate(name); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadline(m.ctx, m.arrived.Add(autoCreateWait))
+	ctx, cancel := m.forAutoCreation()
 	defer cancel()
 	return cmp.Or(m.Admin.AutoCreate(ctx, name), error(kafka.LeaderNotAvailable))
 }

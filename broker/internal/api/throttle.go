@@ -90,11 +90,3 @@ func (c call) mutate(refusableFrom int16, validateOnly bool, change func() (part
 	}
 	return err
 }
-
-// partitionCount is zero for a topic that this broker has not heard of.
-func (c call) partitionCount(name string) int {
-	if topic := c.Cluster.Current().Topic(name); topic != nil {
-		return len(topic.Partitions)
-	}
-	return 0
-}

@@ -1,24 +1,11 @@
 package api
 
 import (
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"klamm/broker/internal/txn"
-	"klamm/internal/coordrecord"
 	"klamm/kafka"
 )
 
 // This file holds what the handlers of the transaction APIs share.
-
-func (c call) needOnTransaction(operation kmsg.ACLOperation, id string) error {
-	switch {
-	case !c.Gate.Allows(&c.client, operation, Resource{Type: kmsg.ACLResourceTypeTransactionalId, Name: id}):
-		return kafka.TransactionalIDAuthorizationFailed
-	case id == "" || len(id) > coordrecord.MaxStringLength:
-		return kafka.InvalidRequest
-	}
-	return nil
-}
 
 // withTransaction runs use on the machine that holds an id, if this broker
 // coordinates it, and returns the error of either.

@@ -45,7 +45,7 @@ type Authorizer struct {
 	settings config.Authorization
 	logger   *zap.Logger
 	current  atomic.Pointer[snapshot] // Nil until loaded.
-	edition  atomic.Uint64            // Raised after current is replaced.
+	edition  atomic.Uint64            // Raised after current is replaced, which voids every Memo.
 
 	// reading keeps each read from ZooKeeper together with putting it in force,
 	// so that older ACLs never land on newer ones. It guards mark.
@@ -87,29 +87,6 @@ func (a *Authorizer) Allows(who Subject, operation kmsg.ACLOperation, resource R
 		return a.settings.AllowWithoutACLs
 	}
 	return v.denied&only(operation) == 0 && v.allowed&granting(operation) != 0
-}
-
-// Memo keeps a connection's last allowed request, since the next is mostly the
-// same again. It is for one goroutine at a time.
-type Memo struct {
-	edition   uint64
-	who       Subject
-	operation kmsg.ACLOperation
-	of        kmsg.ACLResourceType
-	name      []byte // A copy: the name may lie in a request's buffer.
-}
-
-// Allows is Authorizer.Allows, by way of the memo. The authorizer is not nil.
-func (m *Memo) Allows(a *Authorizer, who Subject, operation kmsg.ACLOperation, resource Resource) bool {
-	edition := a.edition.Load()
-	if m.edition == edition && m.operation == operation && m.of == resource.Type && m.who == who && string(m.name) == resource.Name {
-		return true
-	}
-	if !a.Allows(who, operation, resource) {
-		return false
-	}
-	*m = Memo{edition, who, operation, resource.Type, append(m.name[:0], resource.Name...)}
-	return true
 }
 
 // AllowsSome reports whether there could be a resource of a type on which the

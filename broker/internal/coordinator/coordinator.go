@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"klamm/broker/internal/metadata"
 	"klamm/broker/internal/replica"
 	"klamm/internal/record"
 	"klamm/kafka"
@@ -29,6 +30,16 @@ func PartitionFor(key string, count int) kafka.PartitionID {
 	}
 	// The lowest int32 has no opposite, and Kafka makes it 0.
 	return kafka.PartitionID(int(max(hash, -hash, 0)) % count)
+}
+
+// Locate returns the partition of an internal topic that holds a key, and false
+// if the cluster does not have the topic yet.
+func Locate(cluster *metadata.Cluster, topic, key string) (kafka.TopicPartition, bool) {
+	known := cluster.Topic(topic)
+	if known == nil {
+		return kafka.TopicPartition{}, false
+	}
+	return kafka.TopicPartition{Topic: topic, Partition: PartitionFor(key, len(known.Partitions))}, true
 }
 
 // Machine is the state that one partition holds.

@@ -55,11 +55,11 @@ func (h *Host[M]) RolesChanged() {
 // With runs use on the machine that holds a key. Otherwise the error is
 // NotCoordinator or CoordinatorLoadInProgress.
 func (h *Host[M]) With(now time.Time, key string, use func(M)) error {
-	topic := h.options.Cluster.Current().Topic(h.options.Topic)
-	if topic == nil {
+	tp, exists := Locate(h.options.Cluster.Current(), h.options.Topic, key)
+	if !exists {
 		return kafka.NotCoordinator
 	}
-	return h.WithPartition(now, PartitionFor(key, len(topic.Partitions)), use)
+	return h.WithPartition(now, tp.Partition, use)
 }
 
 // WithPartition is With for a partition of the topic.

@@ -21,6 +21,7 @@ const (
 	Dead                State = "Dead"
 )
 
+// group is one consumer group: its members, and the offsets that it has committed.
 type group struct {
 	*Partition
 	id ID

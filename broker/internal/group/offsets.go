@@ -31,6 +31,7 @@ type pendingOffset struct {
 	storedOffset
 }
 
+// maxCommitKeyBytes bounds the copies of the group's id that one commit may ask for.
 const maxCommitKeyBytes = 16 << 20
 
 // Commit is a request to store offsets.

@@ -23,6 +23,7 @@ import (
 
 	"klamm/broker/internal/coordinator"
 	"klamm/config"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -38,6 +39,12 @@ type (
 	// Generation counts a group's rebalances.
 	Generation int32
 )
+
+// OnWire gives nil for a dynamic member.
+func (id InstanceID) OnWire() *string { return wire.Nullable(string(id)) }
+
+// InstanceOf is the reverse of OnWire.
+func InstanceOf(onWire *string) InstanceID { return InstanceID(wire.Text(onWire)) }
 
 // NoGeneration marks a request from outside the group's membership.
 const NoGeneration Generation = -1

@@ -56,17 +56,6 @@ func (g *group) store(now time.Time, done func(now time.Time, err error)) {
 	})
 }
 
-// OnWire gives nil for a dynamic member.
-func (id InstanceID) OnWire() *string {
-	if id == "" {
-		return nil
-	}
-	return new(string(id))
-}
-
-// InstanceOf is the reverse of OnWire.
-func InstanceOf(onWire *string) InstanceID { return InstanceID(wire.Text(onWire)) }
-
 // Replay implements coordinator.Machine.
 func (p *Partition) Replay(batch *record.Header, stored *record.Record) error {
 	key, err := coordrecord.ReadOffsetsKey(stored.Key)

@@ -37,8 +37,8 @@ type Member struct {
 
 	store       atomic.Pointer[zkstore.Store]
 	epoch       atomic.Int64
-	diskUnheard atomic.Bool
-	lossUnheard atomic.Bool
+	diskUnheard atomic.Bool // A failed disk is yet to be reported.
+	lossUnheard atomic.Bool // A possible loss of records is yet to be declared.
 	registered  atomic.Bool // In the latest session.
 	away        atomic.Bool // It must not register.
 	heardAt     time.Time   // When CutOff last found a connection to ZooKeeper.
@@ -66,26 +66,6 @@ func (m *Member) Epoch() kafka.BrokerEpoch { return kafka.BrokerEpoch(m.epoch.Lo
 
 // Wake is signalled when Step has work.
 func (m *Member) Wake() <-chan struct{} { return m.wake }
-
-// DiskFailed has the controller told that a log directory has gone offline.
-func (m *Member) DiskFailed() { m.mark(&m.diskUnheard) }
-
-// DiskLost is DiskFailed for a directory that may have dropped unsynced writes,
-// which its next start could not tell.
-func (m *Member) DiskLost() {
-	m.lossUnheard.Store(true)
-	m.DiskFailed()
-}
-
-// DeclareLoss tells the controller that the logs may hold less than they did, so
-// that this broker's place in an ISR proves nothing. It comes before Register.
-func (m *Member) DeclareLoss(self kafka.BrokerID, reason error) error {
-	if topics, err := m.Store().TopicNames(); err != nil || len(topics) == 0 {
-		return err // A new cluster has nothing to lose.
-	}
-	m.logger.Info("The logs may hold less than they did, so this broker leads only where no replica has more", zap.NamedError("reason", reason))
-	return m.Store().DeclareLoss(self)
-}
 
 func (m *Member) mark(work *atomic.Bool) {
 	work.Store(true)
@@ -131,7 +111,7 @@ func (m *Member) Registered() bool { return m.registered.Load() }
 func (m *Member) Step(now time.Time) (again time.Time) {
 	var err error
 	if m.away.Load() {
-		again, err = now.Add(retryDelay), m.followGuards()
+		again, err = now.Add(retryDelay), errors.Join(m.declareUnheardLoss(), m.followGuards())
 	} else {
 		err = m.step(now)
 		again = m.purgeAt
@@ -149,7 +129,7 @@ func (m *Member) Step(now time.Time) (again time.Time) {
 
 func (m *Member) step(now time.Time) error {
 	store := m.Store()
-	if err := ifMarked(&m.lossUnheard, func() error { return store.DeclareLoss(m.self.ID) }); err != nil {
+	if err := m.declareUnheardLoss(); err != nil {
 		return err
 	}
 	if !m.Registered() {

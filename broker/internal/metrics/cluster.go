@@ -41,9 +41,6 @@ func (e *Events) Answered(took time.Duration) { e.calls.Observe(took) }
 // Disconnected counts a lost connection to ZooKeeper.
 func (e *Events) Disconnected() { e.disconnects.Add(1) }
 
-// Disconnects is how often Disconnected was called.
-func (e *Events) Disconnects() uint64 { return e.disconnects.Load() }
-
 // Expired counts a lost ZooKeeper session.
 func (e *Events) Expired() { e.expiries.Add(1) }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/metadata"
 	"klamm/kafka"
@@ -37,7 +38,7 @@ const (
 type Lag struct {
 	cluster   *metadata.Cache
 	positions func() []group.Position
-	dial      func(leader kafka.BrokerID) Conn
+	dial      func(leader kafka.BrokerID) survey.Conn
 	wanted    chan chan struct{} // Takes a channel to close at the end of a round.
 	latest    atomic.Pointer[lagReport]
 
@@ -80,7 +81,7 @@ type lagReport struct {
 }
 
 // NewLag returns a measurer of the given positions.
-func NewLag(cluster *metadata.Cache, positions func() []group.Position, dial func(kafka.BrokerID) Conn) *Lag {
+func NewLag(cluster *metadata.Cache, positions func() []group.Position, dial func(kafka.BrokerID) survey.Conn) *Lag {
 	l := &Lag{cluster: cluster, positions: positions, dial: dial, wanted: make(chan chan struct{})}
 	l.latest.Store(&lagReport{})
 	return l
@@ -126,20 +127,20 @@ func (l *Lag) round(ctx context.Context) *lagReport {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	cluster := l.cluster.Current()
-	surveys := map[kafka.BrokerID]*survey{}
+	inquiries := map[kafka.BrokerID]*inquiry{}
 	for _, position := range l.positions() {
 		if p, exists := cluster.Partition(position.Partition); exists && position.Offset >= 0 {
-			if surveys[p.Leader] == nil {
-				surveys[p.Leader] = newSurvey(l.ends, l.finds)
+			if inquiries[p.Leader] == nil {
+				inquiries[p.Leader] = newInquiry(l.ends, l.finds)
 			}
-			surveys[p.Leader].positions = append(surveys[p.Leader].positions, position)
+			inquiries[p.Leader].positions = append(inquiries[p.Leader].positions, position)
 		}
 	}
 	var asking sync.WaitGroup
-	for leader, survey := range surveys {
+	for leader, inquiry := range inquiries {
 		asking.Go(func() {
 			conn := l.dial(leader)
-			survey.run(ctx, conn)
+			inquiry.run(ctx, conn)
 			_ = conn.Close()
 		})
 	}
@@ -147,11 +148,11 @@ func (l *Lag) round(ctx context.Context) *lagReport {
 
 	report, backlogs := &lagReport{}, map[subscription]backlog{}
 	l.ends, l.finds = map[kafka.TopicPartition]kafka.Offset{}, map[place]find{}
-	for _, survey := range surveys {
-		survey.addTo(backlogs)
-		report.stale += survey.stale
-		maps.Copy(l.ends, survey.ends)
-		maps.Copy(l.finds, survey.finds)
+	for _, inquiry := range inquiries {
+		inquiry.addTo(backlogs)
+		report.stale += inquiry.stale
+		maps.Copy(l.ends, inquiry.ends)
+		maps.Copy(l.finds, inquiry.finds)
 	}
 	report.backlogs = slices.SortedFunc(maps.Values(backlogs), func(a, b backlog) int {
 		return cmp.Or(cmp.Compare(b.records, a.records), cmp.Compare(a.group, b.group), cmp.Compare(a.topic, b.topic))

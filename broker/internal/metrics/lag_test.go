@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/metadata"
 	"klamm/internal/record"
@@ -52,7 +53,7 @@ func lagOver(l *leader, partitions int32, positions *[]group.Position) *Lag {
 	}
 	cluster := metadata.NewCache()
 	cluster.Update(&kmsg.UpdateMetadataRequest{Version: 8, TopicStates: []kmsg.UpdateMetadataRequestTopicState{topic}})
-	return NewLag(cluster, func() []group.Position { return *positions }, func(kafka.BrokerID) Conn { return l })
+	return NewLag(cluster, func() []group.Position { return *positions }, func(kafka.BrokerID) survey.Conn { return l })
 }
 
 func position(of group.ID, partition int, offset kafka.Offset) group.Position {

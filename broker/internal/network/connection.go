@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -60,9 +59,10 @@ func (s *Server) serveConnection(ctx context.Context, conn *net.TCPConn, peer Pe
 	return err
 }
 
+// serveNext reads one request, serves it and queues its reply.
 func (c *connection) serveNext(ctx context.Context) error {
 	length, err := c.frames.Length()
-	if errors.Is(err, ErrBadLength) {
+	if errors.Is(err, errBadLength) {
 		return fmt.Errorf("%w (socket.request.max.bytes); the client may be speaking TLS or HTTP", err)
 	} else if err != nil {
 		return err
@@ -82,6 +82,7 @@ func (c *connection) serveNext(ctx context.Context) error {
 		return err
 	}
 
+	// Only a run of requests that pipeline may overlap. Any other must see the effects of all before it.
 	pipelines := c.session.Pipelines(frame)
 	mayBePending := 0
 	if pipelines && c.pipelining {
@@ -130,39 +131,4 @@ func isHangUp(err error) bool {
 		}
 	}
 	return false
-}
-
-// timedSocket fails reads and writes once the connection has been idle for
-// maxIdle, or for up to a sixteenth longer: moving a deadline on every call
-// would cost more than the call.
-type timedSocket struct {
-	net.Conn
-	maxIdle time.Duration // Not positive for no limit.
-	opened  time.Time
-	renewAt atomic.Int64 // In nanoseconds since opened.
-}
-
-func (s *timedSocket) Read(into []byte) (int, error) {
-	s.markActive()
-	return s.Conn.Read(into)
-}
-
-func (s *timedSocket) Write(data []byte) (int, error) {
-	s.markActive()
-	return s.Conn.Write(data)
-}
-
-func (s *timedSocket) markActive() {
-	if age := time.Since(s.opened); s.maxIdle > 0 && int64(age) >= s.renewAt.Load() {
-		s.renewAt.Store(int64(age + s.maxIdle/16))
-		_ = s.SetDeadline(s.idleAt()) // Fails only once closed.
-	}
-}
-
-// idleAt returns the zero time if there is no limit.
-func (s *timedSocket) idleAt() time.Time {
-	if s.maxIdle <= 0 {
-		return time.Time{}
-	}
-	return s.opened.Add(time.Duration(s.renewAt.Load())).Add(s.maxIdle)
 }

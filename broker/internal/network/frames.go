@@ -13,8 +13,8 @@ import (
 // takes a burst of small requests in one read.
 const idleBufferSize = 4096
 
-// ErrBadLength reports a frame that is refused for its length alone.
-var ErrBadLength = errors.New("impossible frame length")
+// errBadLength reports a frame that is refused for its length alone.
+var errBadLength = errors.New("impossible frame length")
 
 // FrameReader splits a stream into frames, which it leaves where they landed.
 // It borrows a larger buffer only while a frame needs one, and believes a
@@ -59,7 +59,7 @@ func (r *FrameReader) Length() (int, error) {
 	}
 	length := r.claimedLength()
 	if length < 0 || length > r.maxFrame {
-		return 0, fmt.Errorf("%w: %d bytes, where the limit is %d", ErrBadLength, length, r.maxFrame)
+		return 0, fmt.Errorf("%w: %d bytes, where the limit is %d", errBadLength, length, r.maxFrame)
 	}
 	return length, nil
 }

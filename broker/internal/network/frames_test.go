@@ -62,7 +62,7 @@ func TestTheBufferFollowsTheBytesThatArrive(t *testing.T) {
 func TestImpossibleLengthsAreRefused(t *testing.T) {
 	for _, start := range []string{"\xff\xff\xff\xff", "GET / HTTP/1.1", "\x00\x00\x04\x01"} {
 		_, err := NewFrameReader(bytes.NewReader([]byte(start)), 1024).Next()
-		require.ErrorIs(t, err, ErrBadLength)
+		require.ErrorIs(t, err, errBadLength)
 	}
 }
 

@@ -1,26 +1,12 @@
 package node
 
 import (
-	"time"
-
 	"klamm/broker/internal/coordinator"
 	"klamm/broker/internal/group"
 	"klamm/broker/internal/txn"
 	"klamm/internal/record"
 	"klamm/kafka"
 )
-
-// Stepper is a step function that needs only time. It is due at a signal on
-// Wake, or at the time that it returned unless that is zero.
-type Stepper interface {
-	Step(now time.Time) (again time.Time)
-	Wake() <-chan struct{}
-}
-
-// Steppers are the parts that each need a loop of their own.
-func (n *Node) Steppers() []Stepper {
-	return append([]Stepper{n.Groups, n.Transactions, vigil{n}}, n.tierSteppers()...)
-}
 
 func (n *Node) openCoordinators() {
 	logger, settings := n.options.Logging.Logger("group"), &n.options.Config.Groups

@@ -2,12 +2,10 @@ package node
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 	"time"
 
-	"klamm/config"
 	"klamm/kafka"
 	"klamm/logstore"
 )
@@ -37,7 +35,7 @@ func (n *Node) logOptions() logstore.Options {
 		Now:           n.options.Now,
 		Parallelism:   n.options.RecoveryThreads,
 		Settings:      n.Settings.Topic,
-		Tuning:        tuningOf(n.Settings.Broker()),
+		Config:        n.Settings.Broker(),
 		ReplicaIsAway: n.replicaIsAway,
 		OnOffline: func(_ string, partitions []kafka.TopicPartition) {
 			n.onNextStep(func() {
@@ -58,33 +56,6 @@ func (n *Node) logOptions() logstore.Options {
 func (n *Node) replicaIsAway(tp kafka.TopicPartition) bool {
 	state, known := n.Cluster.Current().Partition(tp)
 	return !known || slices.ContainsFunc(state.Replicas, func(id kafka.BrokerID) bool { return !slices.Contains(state.ISR, id) })
-}
-
-func tuningOf(broker *config.Broker) logstore.Tuning {
-	tuning := logstore.Tuning{
-		// To the store, 0 means the default.
-		HighWatermarkCheckpointInterval: max(broker.HighWatermarkCheckpointInterval, time.Millisecond),
-		RecoveryPointCheckpointInterval: max(broker.RecoveryPointCheckpointInterval, time.Millisecond),
-		StartOffsetCheckpointInterval:   max(broker.StartOffsetCheckpointInterval, time.Millisecond),
-
-		RetentionCheckInterval: broker.RetentionCheckInterval,
-		ProducerExpiry:         broker.ProducerIDExpiration,
-		ProducerExpiryInterval: broker.ProducerIDExpirationCheckInterval,
-		CleanerDisabled:        !broker.CleanerEnable,
-		CleanerBackoff:         max(broker.CleanerBackoff, time.Millisecond),
-		CleanerBufferBytes:     broker.CleanerDedupeBufferBytes,
-		ReserveBytes:           max(broker.LogDirReservedBytes, 0),
-	}
-	if broker.LogDirReservedBytes == 0 {
-		tuning.ReserveBytes = -1
-	}
-	if broker.CleanerMaxBytesPerSecond < math.MaxFloat64 {
-		tuning.CleanerBytesPerSecond = broker.CleanerMaxBytesPerSecond
-	}
-	if broker.LogDirMoveRate < math.MaxInt64 {
-		tuning.MoveBytesPerSecond = float64(max(broker.LogDirMoveRate, 1))
-	}
-	return tuning
 }
 
 // reviewSoon relies on any news being followed by a review.

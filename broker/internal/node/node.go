@@ -4,10 +4,8 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"time"
@@ -28,7 +26,6 @@ import (
 	"klamm/broker/internal/tier/objects"
 	"klamm/broker/internal/txn"
 	"klamm/config"
-	"klamm/controller"
 	"klamm/internal/logging"
 	"klamm/internal/security/authn"
 	"klamm/internal/wakeup"
@@ -62,13 +59,7 @@ type Options struct {
 	Spawn   func(work func(context.Context))
 }
 
-// Controller is what a node needs of its candidate for controller.
-type Controller interface {
-	api.Controller
-	TopicConfigChanged(topic string)
-}
-
-// Node is a broker at rest.
+// Node holds a broker's parts. They do nothing until something steps them.
 type Node struct {
 	Settings     *settings.Live
 	Authorizer   *auth.Authorizer // Nil without ACLs.
@@ -119,23 +110,11 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 		Ailing:       n.reviewSoon,
 	})
 	n.openCoordinators()
-	n.Admin = admin.New(&admin.Admin{
+	n.Admin = admin.New(admin.Parts{
 		Self: self, Store: n.Member.Store, Settings: n.Settings, Cluster: n.Cluster, Random: options.Random,
 		Authorizer: n.Authorizer, Quotas: n.Quotas, Credentials: n.Credentials, Listeners: options.Listeners,
 	})
 	return n, nil
-}
-
-// loadAccess reads the ACLs and quotas. Nothing listens until it has.
-func (n *Node) loadAccess() error {
-	n.Quotas = quota.New(n.options.Config.Quotas, n.options.Logging.Logger("quota"))
-	n.Authorizer = auth.New(n.options.Config.Authorization, n.options.Logging.Logger("authorizer"))
-	if n.Authorizer != nil {
-		if err := n.Member.KeepGuard(n.Authorizer); err != nil {
-			return fmt.Errorf("reading the ACLs: %w", err)
-		}
-	}
-	return n.Member.Keep(n.Quotas)
 }
 
 // Register joins the cluster. Any doubt about the logs is made known first, and
@@ -148,41 +127,6 @@ func (n *Node) Register(now time.Time, self kafka.Broker) error {
 	}
 	n.Logs.Vouch()
 	return n.Member.Register(now, self)
-}
-
-// ControllerOptions are those for this broker's candidate for controller.
-func (n *Node) ControllerOptions() controller.Options {
-	return controller.Options{
-		ID:     n.options.Identity.BrokerID,
-		Logger: n.options.Logging.Logger("controller"),
-		Random: n.options.Random,
-		Settings: func() controller.Settings {
-			broker := n.Settings.Broker()
-			return controller.Settings{
-				Listener:                  cmp.Or(broker.ControlPlaneListener, broker.InterBrokerListener),
-				UncleanLeaderElection:     broker.DefaultTopic.UncleanLeaderElection,
-				DeleteTopicEnable:         broker.DeleteTopicEnable,
-				AutoLeaderRebalance:       broker.AutoLeaderRebalance,
-				LeaderImbalanceCheck:      broker.LeaderImbalanceCheckInterval,
-				LeaderImbalancePercentage: int(broker.LeaderImbalancePercentage),
-				DemotedBrokers:            broker.DemotedBrokers,
-				Protocol:                  broker.Protocol,
-			}
-		},
-		KnownTopicID: n.knownTopicID,
-	}
-}
-
-func (n *Node) knownTopicID(name string) kafka.TopicID {
-	if topic := n.Cluster.Current().Topic(name); topic != nil && !topic.ID.IsZero() {
-		return topic.ID
-	}
-	for _, log := range n.Logs.Logs() {
-		if log.Partition().Topic == name && !log.TopicID().IsZero() {
-			return log.TopicID()
-		}
-	}
-	return kafka.TopicID{}
 }
 
 // Serve completes the node with the parts that need a loop or the network, and
@@ -213,22 +157,6 @@ func (n *Node) Serve(candidate Controller, producerIDs api.ProducerIDs) *api.Ser
 	})
 }
 
-func (n *Node) settingsChanged(topic string) {
-	if topic == "" {
-		n.reloadListeners()
-	}
-	if n.controller == nil {
-		return // The first load: the parts are yet to be built from it.
-	}
-	if topic == "" {
-		n.Logs.Retune(tuningOf(n.Settings.Broker()))
-	}
-	n.Logs.Reconfigure(topic)
-	n.Replicas.Reconfigured(n.options.Now(), topic)
-	n.tellTier()
-	n.controller.TopicConfigChanged(topic)
-}
-
 // Step does the node's work in its ZooKeeper session, and is due again at a
 // signal on Member.Wake or at the time returned. An error ends the broker.
 func (n *Node) Step(now time.Time) (again time.Time, err error) {
@@ -236,5 +164,17 @@ func (n *Node) Step(now time.Time) (again time.Time, err error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	return wakeup.Earliest(wakeup.Earliest(n.Member.Step(now), review), n.sweepTokens(now)), nil
+	return wakeup.Earliest(n.Member.Step(now), review, n.sweepTokens(now)), nil
+}
+
+// Stepper is a step function that needs only time. It is due at a signal on
+// Wake, or at the time that it returned unless that is zero.
+type Stepper interface {
+	Step(now time.Time) (again time.Time)
+	Wake() <-chan struct{}
+}
+
+// Steppers are the parts that each need a loop of their own.
+func (n *Node) Steppers() []Stepper {
+	return append([]Stepper{n.Groups, n.Transactions, vigil{n}}, n.tierSteppers()...)
 }

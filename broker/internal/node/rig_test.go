@@ -70,7 +70,7 @@ func (l *lone) boot(settings *config.Broker) error {
 	require.NoError(l.t, err)
 	store, err := l.tree.Connect(l.t.Context())
 	require.NoError(l.t, err)
-	dirs, err := logstore.Lock(l.disk, settings.LogDirs)
+	dirs, err := logstore.LockOn(l.disk, settings.LogDirs)
 	require.NoError(l.t, err)
 	identity, err := member.Identify(store, settings, dirs.Identity(), random)
 	if err != nil {

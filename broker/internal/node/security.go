@@ -1,11 +1,14 @@
 package node
 
 import (
+	"fmt"
 	"time"
 
 	"go.uber.org/zap"
 
+	"klamm/broker/internal/auth"
 	"klamm/broker/internal/credential"
+	"klamm/broker/internal/quota"
 )
 
 // loadCredentials reads the SCRAM users and delegation tokens.
@@ -43,4 +46,16 @@ func (n *Node) sweepTokens(now time.Time) time.Time {
 		}
 	}
 	return n.sweepAt
+}
+
+// loadAccess reads the ACLs and quotas. Nothing listens until it has.
+func (n *Node) loadAccess() error {
+	n.Quotas = quota.New(n.options.Config.Quotas, n.options.Logging.Logger("quota"))
+	n.Authorizer = auth.New(n.options.Config.Authorization, n.options.Logging.Logger("authorizer"))
+	if n.Authorizer != nil {
+		if err := n.Member.KeepGuard(n.Authorizer); err != nil {
+			return fmt.Errorf("reading the ACLs: %w", err)
+		}
+	}
+	return n.Member.Keep(n.Quotas)
 }

@@ -6,6 +6,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/network"
+	"klamm/config"
 	"klamm/internal/security/login"
 	"klamm/internal/wire"
 	"klamm/kafka"
@@ -138,4 +140,10 @@ func (c *Conn) Close() error {
 	c.frames.Release()
 	c.socket, c.frames = nil, nil
 	return socket.Close()
+}
+
+// ControlListener is the listener for requests to and from the controller. An
+// operator may give them one of their own, where they never queue behind data.
+func ControlListener(settings *config.Broker) kafka.ListenerName {
+	return cmp.Or(settings.ControlPlaneListener, settings.InterBrokerListener)
 }

@@ -36,8 +36,8 @@ func (b *Bucket) Charge(now time.Time, limit Limit, amount float64) time.Duratio
 	return time.Duration(min(debt/limit.PerSecond*float64(time.Second), float64(longestDelay)))
 }
 
-// ChargeUpTo is Charge with the debt beyond longest forgiven.
-func (b *Bucket) ChargeUpTo(now time.Time, limit Limit, amount float64, longest time.Duration) time.Duration {
+// chargeUpTo is Charge with the debt beyond longest forgiven.
+func (b *Bucket) chargeUpTo(now time.Time, limit Limit, amount float64, longest time.Duration) time.Duration {
 	delay := b.Charge(now, limit, amount)
 	if delay > longest {
 		b.spent = (limit.Burst + longest).Seconds() * limit.PerSecond

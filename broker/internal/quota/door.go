@@ -37,7 +37,7 @@ func (d *Door) Admit(now time.Time, listener kafka.ListenerName, from netip.Addr
 		if rate == Unlimited {
 			return 0
 		}
-		return bucket.ChargeUpTo(now, Limit{float64(rate), d.settings.Burst}, 1, d.settings.Window)
+		return bucket.chargeUpTo(now, Limit{float64(rate), d.settings.Burst}, 1, d.settings.Window)
 	}
 	if !now.Before(d.sweepAt) {
 		// An address is never in debt, so a burst's time refills its bucket.

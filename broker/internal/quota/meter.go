@@ -138,7 +138,7 @@ func (m *Meter) Charge(now time.Time, kind Kind, amount float64) time.Duration {
 	defer a.mu.Unlock()
 	if kind == RequestTime {
 		// One stall of the machine must not shut a client out for long.
-		return a.bucket.ChargeUpTo(now, a.limit, amount, m.window)
+		return a.bucket.chargeUpTo(now, a.limit, amount, m.window)
 	}
 	return a.bucket.Charge(now, a.limit, amount)
 }

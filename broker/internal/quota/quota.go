@@ -36,8 +36,8 @@ const (
 )
 
 var kinds = [...]struct {
-	key     string
-	integer int // The bits of the integer that Kafka stores it as; zero for a double.
+	key         string
+	integerBits int // Of the integer that Kafka stores it as; zero for a double.
 }{
 	Produce:     {"producer_byte_rate", 64},
 	Fetch:       {"consumer_byte_rate", 64},
@@ -70,7 +70,7 @@ func (k Kind) format(rate float64) (string, error) {
 	if !k.usable(rate) {
 		return "", kafka.Errorf(kafka.InvalidRequest, "%s must be above 0, not %v", k, rate)
 	}
-	bits := kinds[k].integer
+	bits := kinds[k].integerBits
 	if bits == 0 {
 		return properties.FormatDouble(rate), nil
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/zap"
 
 	"klamm/internal/wakeup"
@@ -43,9 +42,7 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 		return ErrOlderConnection
 	}
 	m.controlledBy = from
-	orders := Orders{manager: m, to: from.BrokerEpoch, table: &tableEdit{partitions: *m.partitions.Load()}}
-	apply(orders)
-	m.partitions.Store(&orders.table.partitions)
+	m.carryOut(from.BrokerEpoch, apply)
 	// Woken any sooner, a fetcher would go off with the first few partitions, and
 	// the rest would wait for that fetch to return.
 	for _, leader := range slices.Sorted(maps.Keys(m.fetchers)) {
@@ -56,10 +53,17 @@ func (m *Manager) Control(from Sender, apply func(Orders)) error {
 	return m.options.Logs.SyncDeletions()
 }
 
+// carryOut publishes the table of partitions once, after all of apply's changes.
+func (m *Manager) carryOut(to kafka.BrokerEpoch, apply func(Orders)) {
+	orders := Orders{manager: m, to: to, table: &tableEdit{partitions: *m.partitions.Load()}}
+	apply(orders)
+	m.partitions.Store(&orders.table.partitions)
+}
+
 // Orders are the changes that only the controller may make.
 type Orders struct {
 	manager *Manager
-	to      kafka.BrokerEpoch
+	to      kafka.BrokerEpoch // The registration of this broker that they were meant for.
 	table   *tableEdit
 }
 
@@ -77,24 +81,13 @@ func (t *tableEdit) writable() partitionTable {
 }
 
 // Assign makes this broker the leader or a follower of a partition.
-func (o Orders) Assign(now time.Time, topic string, id kafka.TopicID, state *kmsg.LeaderAndISRRequestTopicPartition) error {
+func (o Orders) Assign(now time.Time, tp kafka.TopicPartition, id kafka.TopicID, a Assignment) error {
 	m := o.manager
-	tp := kafka.TopicPartition{Topic: topic, Partition: kafka.PartitionID(state.Partition)}
-	a := assignment{
-		PartitionState: kafka.PartitionState{
-			Leader:         kafka.BrokerID(state.Leader),
-			LeaderEpoch:    kafka.LeaderEpoch(state.LeaderEpoch),
-			ISR:            kafka.BrokerIDs(state.ISR),
-			PartitionEpoch: kafka.PartitionEpoch(state.ZKVersion),
-		},
-		replicas: kafka.BrokerIDs(state.Replicas),
-		adding:   kafka.BrokerIDs(state.AddingReplicas),
-	}
-	isReplica := slices.Contains(a.replicas, m.options.Self)
-	if o.table.partitions[tp] == nil && (!isReplica || tp.Partition < 0 || kafka.CheckTopicName(topic) != nil) {
+	isReplica := slices.Contains(a.Replicas, m.options.Self)
+	if o.table.partitions[tp] == nil && (!isReplica || tp.Partition < 0 || kafka.CheckTopicName(tp.Topic) != nil) {
 		return kafka.UnknownTopicOrPartition
 	}
-	p, err := o.host(tp, id, state.IsNew)
+	p, err := o.host(tp, id, a.IsNew)
 	if m.noteShortage(tp, err); err != nil {
 		m.options.Logger.Error("Cannot host a replica", zap.Stringer("partition", tp), zap.Error(err))
 		return err
@@ -142,34 +135,9 @@ func (o Orders) host(tp kafka.TopicPartition, id kafka.TopicID, isNew bool) (*Pa
 
 func (o Orders) remove(tp kafka.TopicPartition) {
 	if p := o.table.partitions[tp]; p != nil {
-		o.manager.stop(p, removed)
+		p.stop(removed)
 		delete(o.table.writable(), tp)
 	}
-}
-
-func (m *Manager) assume(now time.Time, p *Partition, a assignment) error {
-	if line := m.options.Logger.Check(zap.DebugLevel, "New leader epoch"); line != nil {
-		line.Write(zap.Stringer("partition", p.id), zap.Int32("leader", int32(a.Leader)),
-			zap.Int32("epoch", int32(a.LeaderEpoch)), zap.Int32s("isr", kafka.Int32s(a.ISR)))
-	}
-	m.stopFetching(p)
-	if a.Leader == m.options.Self {
-		if p.awaitArchive(a) {
-			return nil
-		}
-		return p.becomeLeader(now, a)
-	}
-	p.becomeFollower(a)
-	if a.Leader < 0 {
-		return nil
-	}
-	if p.fetcher = m.fetchers[a.Leader]; p.fetcher == nil {
-		p.fetcher = newFetcher(m, a.Leader)
-		m.fetchers[a.Leader] = p.fetcher
-		m.options.DriveFetcher(a.Leader, p.fetcher)
-	}
-	p.fetcher.follow(p, a.LeaderEpoch, slices.Contains(a.ISR, m.options.Self))
-	return nil
 }
 
 // Stop ends this broker's work on a partition, and with erase deletes its log.
@@ -185,7 +153,7 @@ func (o Orders) Stop(tp kafka.TopicPartition, epoch kafka.LeaderEpoch, erase boo
 		case p.role != leading && p.tiering.elected == nil || epoch > p.leaderEpoch:
 			// A leader of the current epoch goes on: nobody else may be
 			// elected, and no LeaderAndIsr at this epoch could restart it.
-			m.stop(p, idle)
+			p.stop(idle)
 		}
 	}
 	if erase {
@@ -196,14 +164,14 @@ func (o Orders) Stop(tp kafka.TopicPartition, epoch kafka.LeaderEpoch, erase boo
 	return err
 }
 
-func (m *Manager) stop(p *Partition, to role) {
-	m.stopFetching(p)
-	p.stepDown(to)
-}
-
-func (m *Manager) stopFetching(p *Partition) {
-	if p.fetcher != nil {
-		p.fetcher.drop(p)
-		p.fetcher = nil
-	}
+// TakeOffline stops serving the replicas of a log directory that has failed.
+func (m *Manager) TakeOffline(partitions []kafka.TopicPartition) {
+	m.control.Lock()
+	defer m.control.Unlock()
+	m.carryOut(kafka.NoBrokerEpoch, func(o Orders) {
+		for _, tp := range partitions {
+			o.remove(tp)
+		}
+	})
+	m.options.RolesChanged()
 }

@@ -33,7 +33,7 @@ func newRig(t *testing.T, disk *vfs.Mem, archive Archive) *rig {
 	r := new(rig)
 	r.settings, err = broker.Topic(nil)
 	require.NoError(t, err)
-	dirs, err := logstore.Lock(disk, []string{"/data"})
+	dirs, err := logstore.LockOn(disk, []string{"/data"})
 	require.NoError(t, err)
 	logs, err := dirs.Open(t.Context(), logstore.Options{
 		Identity: logstore.Identity{ClusterID: "cluster", BrokerID: 1}, Settings: func(string) *config.Topic { return r.settings },
@@ -54,13 +54,13 @@ func (r *rig) order(from Sender, give func(Orders) error) (err error) {
 	return cmp.Or(refused, err)
 }
 
-func (r *rig) assignAs(from Sender, id kafka.TopicID, state kmsg.LeaderAndISRRequestTopicPartition) error {
-	state.Replicas = []int32{1, 2}
-	return r.order(from, func(o Orders) error { return o.Assign(time.Now(), "orders", id, &state) })
+func (r *rig) assignAs(from Sender, id kafka.TopicID, a Assignment) error {
+	a.Replicas = []kafka.BrokerID{1, 2}
+	return r.order(from, func(o Orders) error { return o.Assign(time.Now(), kafka.TopicPartition{Topic: "orders"}, id, a) })
 }
 
-func (r *rig) assign(leader, epoch int32, isr ...int32) error {
-	return r.assignAs(Sender{}, kafka.TopicID{1}, kmsg.LeaderAndISRRequestTopicPartition{Leader: leader, LeaderEpoch: epoch, ISR: isr})
+func (r *rig) assign(leader kafka.BrokerID, epoch kafka.LeaderEpoch, isr ...kafka.BrokerID) error {
+	return r.assignAs(Sender{}, kafka.TopicID{1}, Assignment{PartitionState: kafka.PartitionState{Leader: leader, LeaderEpoch: epoch, ISR: isr}})
 }
 
 func (r *rig) erase(from Sender) error {
@@ -97,7 +97,7 @@ func TestALogOfADeletedTopicMakesWayForANewOne(t *testing.T) {
 	disk := vfs.NewMem()
 	r := newRig(t, disk, nil)
 	require.NoError(t, r.assign(2, 5, 1, 2))
-	established := kmsg.LeaderAndISRRequestTopicPartition{Leader: 2, ISR: []int32{2}}
+	established := Assignment{PartitionState: kafka.PartitionState{Leader: 2, ISR: []kafka.BrokerID{2}}}
 	fresh, later := established, Sender{BrokerEpoch: 7}
 	fresh.IsNew = true
 	require.ErrorIs(t, r.assignAs(Sender{}, kafka.TopicID{2}, fresh), kafka.InconsistentTopicID, "the broker has not been away")
@@ -112,7 +112,7 @@ func TestALogOfADeletedTopicMakesWayForANewOne(t *testing.T) {
 
 func TestALateOrderDoesNotUndoALaterOne(t *testing.T) {
 	r := newRig(t, vfs.NewMem(), nil)
-	state := kmsg.LeaderAndISRRequestTopicPartition{Leader: 2, ISR: []int32{1, 2}}
+	state := Assignment{PartitionState: kafka.PartitionState{Leader: 2, ISR: []kafka.BrokerID{1, 2}}}
 	require.NoError(t, r.assignAs(Sender{Connection: 2}, kafka.TopicID{1}, state))
 	require.NoError(t, r.erase(Sender{Connection: 2}))
 	require.ErrorIs(t, r.assignAs(Sender{Connection: 1}, kafka.TopicID{1}, state), ErrOlderConnection)

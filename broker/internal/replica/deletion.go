@@ -12,7 +12,7 @@ const UpToHighWatermark kafka.Offset = -1
 // Deletion is a raised log start that the followers may not have copied yet.
 type Deletion struct {
 	partition *Partition
-	term      uint64
+	term      term
 	before    kafka.Offset
 	// tiered deletions wait for the record of the store, which every leader obeys.
 	tiered bool

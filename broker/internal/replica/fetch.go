@@ -118,7 +118,7 @@ func readerOf(request *kmsg.FetchRequest) reader {
 			who.brokerEpoch = kafka.BrokerEpoch(request.ReplicaState.Epoch)
 		}
 		return who
-	case request.IsolationLevel == 1:
+	case request.IsolationLevel == IsolationReadCommitted:
 		who.upTo = logstore.ToLastStable
 	}
 	who.rack = request.Rack

@@ -34,14 +34,22 @@ type Fetcher struct {
 	retry  backoff
 }
 
-// followOrder starts following a partition, or with stop ends it.
+// followOrder is how other goroutines tell a fetcher about a partition.
 type followOrder struct {
-	partition    *Partition
-	epoch        kafka.LeaderEpoch
-	inSync, stop bool
-	// report only has the leader told where the log now starts.
-	report bool
+	kind      orderKind
+	partition *Partition
+	// These are for startFollowing.
+	epoch  kafka.LeaderEpoch
+	inSync bool
 }
+
+type orderKind uint8
+
+const (
+	startFollowing orderKind = iota
+	stopFollowing
+	reportStart // Only tell the leader where the log now starts.
+)
 
 // followed is one partition during one leader epoch.
 type followed struct {
@@ -73,10 +81,10 @@ func newFetcher(m *Manager, leader kafka.BrokerID) *Fetcher {
 }
 
 func (f *Fetcher) follow(p *Partition, epoch kafka.LeaderEpoch, inSync bool) {
-	f.order(followOrder{partition: p, epoch: epoch, inSync: inSync})
+	f.order(followOrder{kind: startFollowing, partition: p, epoch: epoch, inSync: inSync})
 }
 
-func (f *Fetcher) drop(p *Partition) { f.order(followOrder{partition: p, stop: true}) }
+func (f *Fetcher) drop(p *Partition) { f.order(followOrder{kind: stopFollowing, partition: p}) }
 
 func (f *Fetcher) order(order followOrder) {
 	f.mu.Lock()
@@ -137,14 +145,14 @@ func (f *Fetcher) takeOrders() {
 		if old != nil {
 			f.markMoved(old)
 		}
-		if order.report {
+		if order.kind == reportStart {
 			continue
 		}
 		if old != nil {
 			old.stopped = true
 			delete(f.followed, order.partition)
 		}
-		if !order.stop {
+		if order.kind == startFollowing {
 			one := &followed{partition: order.partition, epoch: order.epoch, behind: !order.inSync}
 			f.followed[order.partition] = one
 			f.setAside(one, time.Time{})
@@ -211,24 +219,6 @@ func (f *Fetcher) fail(now time.Time, one *followed, err error) {
 			zap.Stringer("partition", one.partition.id), zap.Int32("leader", int32(f.leader)), zap.Error(err))
 	}
 	f.setAside(one, one.retry.until)
-}
-
-func (f *Fetcher) isThrottled(one *followed) bool {
-	return one.partition.Settings().FollowerThrottledReplicas.Includes(one.partition.id.Partition, f.manager.options.Self)
-}
-
-// throttledUntil returns the zero time if the partition may be fetched now.
-func (f *Fetcher) throttledUntil(now time.Time, one *followed) time.Time {
-	if !one.behind || !f.isThrottled(one) {
-		return time.Time{}
-	}
-	settings := f.manager.options.Config()
-	shut := f.manager.followerThrottle.shutUntil(now, settings.FollowerThrottledRate)
-	if shut.IsZero() {
-		return shut
-	}
-	f.manager.followerThrottle.warnIfForgotten(now, one.partition, f.manager.options.Self)
-	return wakeup.Earliest(shut, now.Add(time.Second)) // The throttle may be lifted meanwhile.
 }
 
 func (f *Fetcher) positionOf(one *followed) position {

@@ -20,13 +20,13 @@ type followerSession struct {
 	id    int32
 	epoch int32 // newSessionEpoch makes the next request a full one.
 
-	members    map[*Partition]*member
+	members    map[*Partition]*sessionPartition
 	withoutIDs int
 	// byName is how the session in force names topics, and byKey finds its members.
 	byName bool
-	byKey  map[PartitionKey]*member
+	byKey  map[PartitionKey]*sessionPartition
 
-	changed   []*member
+	changed   []*sessionPartition
 	forgotten []PartitionKey
 	// fullRequests rotates the order of full requests. A leader that declines a
 	// session serves them in order, and would otherwise starve the last.
@@ -34,14 +34,15 @@ type followerSession struct {
 	request      kmsg.FetchRequest // Reused, since there is one for every reply.
 }
 
-type member struct {
+// sessionPartition is a partition as the leader has been, or is about to be, told of it.
+type sessionPartition struct {
 	followed         *followed
 	topicID          kafka.TopicID
 	position         position
 	changed, removed bool
 }
 
-func (s *followerSession) keyOf(m *member) PartitionKey {
+func (s *followerSession) keyOf(m *sessionPartition) PartitionKey {
 	tp := m.followed.partition.id
 	if s.byName {
 		return PartitionKey{Topic: tp.Topic, Partition: tp.Partition}
@@ -54,9 +55,9 @@ func (s *followerSession) put(one *followed, at position) {
 	m := s.members[one.partition]
 	if m == nil {
 		if s.members == nil {
-			s.members, s.byKey = map[*Partition]*member{}, map[PartitionKey]*member{}
+			s.members, s.byKey = map[*Partition]*sessionPartition{}, map[PartitionKey]*sessionPartition{}
 		}
-		m = &member{followed: one, topicID: one.partition.log.TopicID()}
+		m = &sessionPartition{followed: one, topicID: one.partition.log.TopicID()}
 		s.members[one.partition], s.byKey[s.keyOf(m)] = m, m
 		if m.topicID.IsZero() {
 			s.withoutIDs++
@@ -140,7 +141,7 @@ func (s *followerSession) nextRequest(version int16) *kmsg.FetchRequest {
 func (s *followerSession) startOver(byName bool) {
 	s.byName, s.forgotten = byName, nil
 	clear(s.byKey)
-	all := slices.SortedFunc(maps.Values(s.members), func(a, b *member) int {
+	all := slices.SortedFunc(maps.Values(s.members), func(a, b *sessionPartition) int {
 		return cmp.Or(a.followed.partition.id.Compare(b.followed.partition.id), bytes.Compare(a.topicID[:], b.topicID[:]))
 	})
 	for _, m := range all {

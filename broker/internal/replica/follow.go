@@ -34,7 +34,7 @@ func (p *Partition) asFollower(epoch kafka.LeaderEpoch, change func() error) err
 func (p *Partition) prepareToFollow(inSync bool) error {
 	// Outside the ISR nobody relies on this copy, so the leader's can replace
 	// the part that is damaged.
-	if _, damaged := p.log.Damage(); damaged && !inSync {
+	if p.log.Damaged() && !inSync {
 		if err := p.log.SetDamageAside(); err != nil {
 			return err
 		}
@@ -53,10 +53,11 @@ func (p *Partition) copyFromLeader(now time.Time, fetched *kmsg.FetchResponseTop
 		return p.cutDivergence(EpochEnd{Epoch: kafka.LeaderEpoch(diverging.Epoch), End: kafka.Offset(diverging.EndOffset)})
 	}
 	// Even if the records find no room, the leader's log start may make some.
-	return errors.Join(p.store(now, fetched.RecordBatches), p.takeMarks(fetched))
+	return errors.Join(p.appendCopies(now, fetched.RecordBatches), p.trailLeader(fetched))
 }
 
-func (p *Partition) store(now time.Time, batches []byte) error {
+// appendCopies stores the leader's batches as they are, with their offsets and epochs.
+func (p *Partition) appendCopies(now time.Time, batches []byte) error {
 	if err := p.log.AppendReplicated(batches, p.leaderEpoch, now); err != nil {
 		return err
 	}
@@ -71,7 +72,8 @@ func (p *Partition) store(now time.Time, batches []byte) error {
 	return nil
 }
 
-func (p *Partition) takeMarks(fetched *kmsg.FetchResponseTopicPartition) error {
+// trailLeader takes the leader's high watermark and log start, as far as this log reaches.
+func (p *Partition) trailLeader(fetched *kmsg.FetchResponseTopicPartition) error {
 	offsets := p.log.Offsets()
 	highWatermark := max(offsets.HighWatermark, min(kafka.Offset(fetched.HighWatermark), offsets.End))
 	if highWatermark > offsets.HighWatermark {

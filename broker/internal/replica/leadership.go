@@ -116,6 +116,7 @@ func latest(a, b time.Time) time.Time {
 	return b
 }
 
+// caughtUp is what "in sync" means: level with the leader now, or within replica.lag.time.max.ms.
 func (f *follower) caughtUp(at moment) bool {
 	return f.end == at.end || at.now.Sub(f.caughtUpAt) <= at.maxLag
 }

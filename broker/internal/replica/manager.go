@@ -1,5 +1,7 @@
 // Package replica leads and follows partitions. The controller says which role
-// each has; from there, this package keeps the promise behind acks=all:
+// each has. The ISR is the set of in-sync replicas, the leader among them, and the
+// high watermark is the offset below which records are committed. From there, this
+// package keeps the promise behind acks=all:
 //
 //   - The high watermark passes a record only once every member of the ISR has
 //     it, and consumers see nothing above the high watermark.
@@ -13,7 +15,7 @@
 package replica
 
 import (
-	"maps"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -27,6 +29,11 @@ import (
 	"klamm/kafka"
 	"klamm/logstore"
 )
+
+// ErrOlderConnection refuses a request whose sender has since used a newer
+// connection, and so has given up on it. The connection is to be closed with no
+// reply. If its client is still there, it sends the request again on a new one.
+var ErrOlderConnection = errors.New("the sender has since used a newer connection, so the request may have been overtaken")
 
 // Options are what a Manager needs from the rest of the broker.
 type Options struct {
@@ -122,47 +129,5 @@ func (m *Manager) Reconfigured(now time.Time, topic string) {
 	}
 }
 
-// SetCutOff records whether the controller may have given this broker up, so that
-// other leaders may have been elected without its hearing of it.
-func (m *Manager) SetCutOff(cutOff bool) {
-	if m.cutOff.Load() != cutOff {
-		m.cutOff.Store(cutOff)
-		if cutOff {
-			m.options.Logger.Warn("Out of touch with ZooKeeper; a partition refuses writes if an in-sync follower stops fetching")
-		}
-	}
-}
-
-// TakeOffline stops serving the replicas of a log directory that has failed.
-func (m *Manager) TakeOffline(partitions []kafka.TopicPartition) {
-	m.control.Lock()
-	defer m.control.Unlock()
-	table := maps.Clone(*m.partitions.Load())
-	for _, tp := range partitions {
-		if p := table[tp]; p != nil {
-			m.stop(p, removed)
-			delete(table, tp)
-		}
-	}
-	m.partitions.Store(&table)
-	m.options.RolesChanged()
-}
-
-// backoff spaces out retries. It starts short, since most failures here are a
-// broker that hears the controller's news a moment after its peer.
-type backoff struct {
-	delay time.Duration
-	until time.Time
-}
-
-const firstBackoff = 5 * time.Millisecond
-
-// fail lengthens the delay. It reports true once, when the delay first reaches
-// longest: a failure that lasts so long is worth a log line.
-func (b *backoff) fail(now time.Time, longest time.Duration) (lasting bool) {
-	longest = max(longest, firstBackoff)
-	wasShorter := b.delay < longest
-	b.delay = min(max(2*b.delay, firstBackoff), longest)
-	b.until = now.Add(b.delay)
-	return wasShorter && b.delay == longest
-}
+// Hosted lists the replicas in order.
+func (m *Manager) Hosted() []*Partition { return m.hosted("") }

@@ -10,15 +10,6 @@ import (
 	"klamm/logstore"
 )
 
-type role uint8
-
-const (
-	idle      role = iota // Hosted, but with nobody to follow.
-	leading               // It takes writes.
-	following             // A fetcher copies the leader's log.
-	removed               // Deleted, or its disk failed. The replica never leaves this role.
-)
-
 // Partition is this broker's replica of one partition.
 type Partition struct {
 	manager *Manager
@@ -42,11 +33,9 @@ type Partition struct {
 	// one step. It is never held across an fsync or the network.
 	mu sync.Mutex
 	// role, leaderEpoch and term change under both locks, so either may read them.
-	role        role
-	leaderEpoch kafka.LeaderEpoch
-	// term counts changes of role. While it stays the same on a leader, no
-	// record in the log can have been replaced.
-	term           uint64
+	role           role
+	leaderEpoch    kafka.LeaderEpoch
+	term           term
 	partitionEpoch kafka.PartitionEpoch
 	replicaCount   int
 	adding         []kafka.BrokerID // The replicas that a reassignment is still adding.
@@ -57,12 +46,6 @@ type Partition struct {
 	tiering        tiering
 }
 
-// assignment is the controller's word on a partition.
-type assignment struct {
-	kafka.PartitionState
-	replicas, adding []kafka.BrokerID
-}
-
 // ID names the partition.
 func (p *Partition) ID() kafka.TopicPartition { return p.id }
 
@@ -71,65 +54,6 @@ func (p *Partition) Settings() *config.Topic { return p.log.Settings() }
 
 // Offsets returns where the replica's log begins and ends.
 func (p *Partition) Offsets() logstore.Offsets { return p.log.Offsets() }
-
-// becomeLeader starts a leader epoch. Writes that are waiting for replicas go
-// on waiting if this broker led the epoch before.
-func (p *Partition) becomeLeader(now time.Time, a assignment) error {
-	p.changing.Lock()
-	defer p.changing.Unlock()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.log.BeginEpoch(a.LeaderEpoch); err != nil {
-		p.setRole(idle)
-		return err
-	}
-	p.adopt(a)
-	p.lead = newLeadership(p.manager.lagClock.read(now), a.Leader, a.replicas, a.ISR, p.log.Offsets().End)
-	p.setRole(leading)
-	p.advanceWatermark(p.moment(now))
-	return nil
-}
-
-// becomeFollower fails the waiting writes before a fetcher can truncate them.
-func (p *Partition) becomeFollower(a assignment) {
-	p.changing.Lock()
-	defer p.changing.Unlock()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.adopt(a)
-	if a.Leader < 0 {
-		p.setRole(idle)
-	} else {
-		p.setRole(following)
-	}
-}
-
-// stepDown ends leading or following, and keeps the epoch.
-func (p *Partition) stepDown(to role) {
-	p.changing.Lock()
-	defer p.changing.Unlock()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.setRole(to)
-}
-
-func (p *Partition) adopt(a assignment) {
-	p.leaderEpoch, p.partitionEpoch = a.LeaderEpoch, a.PartitionEpoch
-	p.replicaCount, p.adding = len(a.replicas), a.adding
-}
-
-func (p *Partition) setRole(to role) {
-	if to != leading {
-		p.lead = nil
-	}
-	if to != leading || p.role != leading {
-		p.term++
-		p.transactions = transactions{}
-		p.tiering = tiering{recorded: p.tiering.recorded}
-	}
-	p.role = to
-	p.notify(stateChanged)
-}
 
 // checkEpoch compares the leader epoch that a client believes in with ours.
 func (p *Partition) checkEpoch(believed kafka.LeaderEpoch, mustLead bool) error {
@@ -180,4 +104,17 @@ func (p *Partition) reconfigured(now time.Time) {
 		p.advanceWatermark(p.moment(now))
 	}
 	p.notify(stateChanged)
+}
+
+// Log returns the replica's log, for reading.
+func (p *Partition) Log() *logstore.Log { return p.log }
+
+// lockBoth is for changing what may be read under either lock.
+func (p *Partition) lockBoth() (unlock func()) {
+	p.changing.Lock()
+	p.mu.Lock()
+	return func() {
+		p.mu.Unlock()
+		p.changing.Unlock()
+	}
 }

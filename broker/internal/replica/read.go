@@ -8,6 +8,10 @@ import (
 	"klamm/logstore"
 )
 
+// IsolationReadCommitted is the isolation level, in Fetch and ListOffsets, of a
+// consumer that must not see open or aborted transactions.
+const IsolationReadCommitted int8 = 1
+
 // reader is whoever sent a fetch.
 type reader struct {
 	// replica is a follower's id, or negative for a consumer.
@@ -42,7 +46,7 @@ var NoEpochEnd = EpochEnd{Epoch: kafka.NoLeaderEpoch, End: kafka.NoOffset}
 
 // admission is what the partition's lock decides about a read.
 type admission struct {
-	term      uint64
+	term      term
 	diverging EpochEnd
 	// nearer is a replica that the consumer should go to, or NoBroker.
 	nearer kafka.BrokerID
@@ -102,6 +106,7 @@ func (p *Partition) compare(from position) (diverging EpochEnd, err error) {
 	return NoEpochEnd, nil
 }
 
+// recordProgress takes a follower's fetch offset as its word that it has every record below.
 func (p *Partition) recordProgress(now time.Time, f *follower, from position) {
 	at := p.moment(now)
 	startMoved := f.start != from.logStart

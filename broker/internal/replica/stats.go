@@ -69,7 +69,7 @@ func (p *Partition) stats() PartitionStats {
 		RecordsIn: c.recordsIn, BytesIn: c.bytesIn, BytesOut: c.bytesOut.Load(),
 		ReplicationIn: c.replicationIn.Load(), ReplicationOut: c.replicationOut.Load(),
 	}}
-	_, stats.Damaged = p.log.Damage()
+	stats.Damaged = p.log.Damaged()
 	if !stats.Leads {
 		return stats
 	}

@@ -14,7 +14,7 @@ import (
 // it built from the log is good. Once it is over, every method fails.
 type Tenure struct {
 	partition *Partition
-	term      uint64
+	term      term
 }
 
 // Tenures lists the partitions of a topic that this broker leads.

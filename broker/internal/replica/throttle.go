@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -69,4 +70,22 @@ func (t *throttle) warnIfForgotten(now time.Time, p *Partition, replica kafka.Br
 // the rate holds over short spans too.
 func throttledFetchBytes(bytesPerSecond int64, limit int) int {
 	return int(min(int64(limit), bytesPerSecond/4+1))
+}
+
+func (f *Fetcher) isThrottled(one *followed) bool {
+	return one.partition.Settings().FollowerThrottledReplicas.Includes(one.partition.id.Partition, f.manager.options.Self)
+}
+
+// throttledUntil returns the zero time if the partition may be fetched now.
+func (f *Fetcher) throttledUntil(now time.Time, one *followed) time.Time {
+	if !one.behind || !f.isThrottled(one) {
+		return time.Time{}
+	}
+	settings := f.manager.options.Config()
+	shut := f.manager.followerThrottle.shutUntil(now, settings.FollowerThrottledRate)
+	if shut.IsZero() {
+		return shut
+	}
+	f.manager.followerThrottle.warnIfForgotten(now, one.partition, f.manager.options.Self)
+	return wakeup.Earliest(shut, now.Add(time.Second)) // The throttle may be lifted meanwhile.
 }

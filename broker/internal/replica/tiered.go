@@ -1,8 +1,6 @@
 package replica
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,46 +13,11 @@ import (
 // recorded of a partition is final, so a replica leads only once its log has
 // been compared with that, and a follower may skip it.
 
-// Archive reads the part of a log that has left the local disk. No call waits:
-// one that needs a download gives ErrNotYet, and wakes the waiter later.
-type Archive interface {
-	// Read is logstore.Log.Read for offsets below the local start. It gives
-	// NoBatchBelow if it has no batch from there on.
-	Read(tp kafka.TopicPartition, read ArchiveRead, waiter Waker) (logstore.Range, error)
-	// FindTime is logstore.Log.FindTime for the offsets in [from, to).
-	FindTime(tp kafka.TopicPartition, t kafka.Timestamp, from, to kafka.Offset, waiter Waker) (logstore.Found, bool, error)
-	// LatestTime returns the largest timestamp of the segments that overlap [from, to).
-	LatestTime(tp kafka.TopicPartition, from, to kafka.Offset) (kafka.Timestamp, error)
-	// Attend says that some partition's Standing calls for action.
-	Attend()
-}
-
-// ArchiveRead says which batches a reader wants.
-type ArchiveRead struct {
-	From                       kafka.Offset
-	MaxBytes                   int
-	WholeFirstBatch, Committed bool
-}
-
-// ErrNotYet says that the answer is being downloaded.
-var ErrNotYet = errors.New("the records are on their way from the object store")
-
-// Waker is whoever waits for a download. Wake must not block.
-type Waker interface{ Wake() }
-
-// NoBatchBelow sends a reader on to the end of what the Archive has. Compaction,
-// before the topic was tiered, removed the offsets between.
-type NoBatchBelow kafka.Offset
-
-func (e NoBatchBelow) Error() string {
-	return fmt.Sprintf("the next batch is at offset %d or later", int64(e))
-}
-
-// tiering is a partition's share. It changes under both of the partition's locks.
+// tiering is what a partition keeps for tiered storage. It changes under both of the partition's locks.
 type tiering struct {
 	// elected is the assignment by which the replica will lead, once its log has
 	// been compared with the store's.
-	elected *assignment
+	elected *Assignment
 	// stranded is set when the leader no longer has what this follower needs next.
 	stranded bool
 	// deleteBelow is what DeleteRecords has asked of this leader.
@@ -71,12 +34,6 @@ type Standing struct {
 	// AllLocal is true on a leader if every replica has the whole log on its disk.
 	AllLocal bool
 }
-
-// Hosted lists the replicas in order.
-func (m *Manager) Hosted() []*Partition { return m.hosted("") }
-
-// Log returns the replica's log, for reading.
-func (p *Partition) Log() *logstore.Log { return p.log }
 
 // Standing returns the replica's standing now.
 func (p *Partition) Standing() Standing {
@@ -96,7 +53,7 @@ func (p *Partition) Standing() Standing {
 
 // awaitArchive keeps a newly elected replica of a tiered topic idle, and reports
 // whether it did. One that led the very epoch before has missed no upload.
-func (p *Partition) awaitArchive(a assignment) bool {
+func (p *Partition) awaitArchive(a Assignment) bool {
 	if !p.Settings().Tiering.Enabled || p.role == leading && a.LeaderEpoch == p.leaderEpoch+1 {
 		return false
 	}
@@ -111,15 +68,6 @@ func (p *Partition) awaitArchive(a assignment) bool {
 	p.setRole(idle)
 	p.tiering.elected = &a
 	return true
-}
-
-func (p *Partition) lockBoth() (unlock func()) {
-	p.changing.Lock()
-	p.mu.Lock()
-	return func() {
-		p.mu.Unlock()
-		p.changing.Unlock()
-	}
 }
 
 // Lead ends the wait of a replica that was elected in an epoch.
@@ -138,7 +86,7 @@ func (p *Partition) ReportStart() {
 	p.manager.control.Lock()
 	defer p.manager.control.Unlock()
 	if p.fetcher != nil {
-		p.fetcher.order(followOrder{partition: p, report: true})
+		p.fetcher.order(followOrder{kind: reportStart, partition: p})
 	}
 }
 
@@ -168,7 +116,7 @@ func (p *Partition) ResumeFrom(epoch kafka.LeaderEpoch, state logstore.State) er
 	return p.log.ResumeFrom(state)
 }
 
-// setStranded needs changing.
+// setStranded is called with the lock Partition.changing held.
 func (p *Partition) setStranded(stranded bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -188,63 +136,4 @@ func (p *Partition) strand() error {
 func (p *Partition) isTiered() bool {
 	offsets := p.log.Offsets()
 	return p.manager.options.Archive != nil && (p.Settings().Tiering.Enabled || offsets.Start < offsets.LocalStart)
-}
-
-// findTime searches both tiers. The local one goes first, so that a segment
-// which leaves it meanwhile is found in the other.
-func (p *Partition) findTime(when kafka.Timestamp, waiter Waker) (found logstore.Found, matched bool, err error) {
-	if when == LargestTimestamp {
-		found, matched, err = p.log.FindMaxTime()
-	} else {
-		found, matched, err = p.log.FindTime(when)
-	}
-	offsets, archive := p.log.Offsets(), p.manager.options.Archive
-	if err != nil || offsets.Start == offsets.LocalStart {
-		return found, matched, err
-	}
-	if when == LargestTimestamp {
-		if when, err = archive.LatestTime(p.id, offsets.Start, offsets.LocalStart); err != nil || matched && found.Timestamp > when {
-			return found, matched, err
-		}
-	}
-	if earlier, ok, err := archive.FindTime(p.id, when, offsets.Start, offsets.LocalStart, waiter); ok || err != nil {
-		return earlier, ok, err
-	}
-	return found, matched, nil
-}
-
-// latestTiered returns the last offset in the store, or NoOffset.
-func (p *Partition) latestTiered() kafka.Offset {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if r := p.tiering.recorded; r.Start < r.End {
-		return r.End - 1
-	}
-	return kafka.NoOffset
-}
-
-// Wake implements Waker.
-func (e *fetchEntry) Wake() { e.markChanged(true) }
-
-// readArchive serves a reader whose offset has left the local disk.
-func (e *fetchEntry) readArchive(granted admission, maxBytes int, wholeFirstBatch bool) (logstore.Range, error) {
-	p, who := e.partition, e.fetch.request.reader
-	switch {
-	case who.isFollower():
-		return logstore.Range{}, kafka.OffsetMovedToTieredStorage
-	case !granted.leading:
-		return logstore.Range{}, kafka.NotLeaderOrFollower
-	}
-	read := ArchiveRead{e.position.offset, maxBytes, wholeFirstBatch, who.upTo == logstore.ToLastStable}
-	records, err := p.manager.options.Archive.Read(p.id, read, e)
-	if errors.Is(err, ErrNotYet) {
-		return logstore.RangeOf(nil, 0, 0, nil), nil
-	}
-	if next, skips := errors.AsType[NoBatchBelow](err); skips {
-		records, err = p.read(granted, who, kafka.Offset(next), maxBytes, wholeFirstBatch)
-		if errors.Is(err, logstore.ErrRemote) {
-			err = kafka.NotLeaderOrFollower // The local start has just moved, and the client will ask again.
-		}
-	}
-	return records, err
 }

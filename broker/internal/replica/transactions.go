@@ -1,12 +1,7 @@
 package replica
 
 import (
-	"errors"
-	"maps"
-	"slices"
 	"time"
-
-	"go.uber.org/zap"
 
 	"klamm/internal/record"
 	"klamm/kafka"
@@ -19,10 +14,6 @@ import (
 // has the coordinator verify the partition, and appends if no marker has voided
 // the ticket meanwhile.
 
-// ErrOlderConnection asks for the connection to be closed, with no reply. If its
-// client is still there, it sends the request again on a new one.
-var ErrOlderConnection = errors.New("the sender has since used a newer connection, so the request may have been overtaken")
-
 // writerMemory is how long an idle writer is kept. No request is delayed longer.
 const writerMemory = 15 * time.Minute
 
@@ -30,7 +21,7 @@ const writerMemory = 15 * time.Minute
 // lasts for one term.
 type transactions struct {
 	writers map[kafka.ProducerID]*writer
-	stall   stall
+	holdUp  holdUp
 }
 
 // writer is a transactional producer.
@@ -58,7 +49,7 @@ type Ticket struct {
 	writer  *writer // Nil in the zero Ticket, which opens nothing.
 	epoch   kafka.ProducerEpoch
 	markers uint64
-	term    uint64
+	term    term
 }
 
 // Origin is how a transactional batch came.
@@ -157,52 +148,3 @@ func (p *Partition) AppendMarker(now time.Time, producer kafka.Producer, marker 
 
 // Producers returns the producers that the replica remembers.
 func (p *Partition) Producers() []logstore.Producer { return p.log.Producers() }
-
-// stall is a spell in which the last stable offset has stood still, below the
-// high watermark. It is timed by this broker, since producers choose timestamps.
-type stall struct {
-	offset   kafka.Offset
-	since    time.Time
-	reported bool
-}
-
-// ReviewTransactions reports, once each, the transactions that have held their
-// partition back for longer than any may last. It also forgets idle writers.
-func (m *Manager) ReviewTransactions(now time.Time, longest time.Duration) {
-	var overdue []*Partition
-	for _, p := range *m.partitions.Load() {
-		if p.reviewTransactions(now, longest) {
-			overdue = append(overdue, p)
-		}
-	}
-	slices.SortFunc(overdue, byPartitionID)
-	for _, p := range overdue {
-		stable := p.Offsets().LastStable
-		for _, producer := range p.Producers() {
-			if producer.TransactionStart != kafka.NoOffset && producer.TransactionStart <= stable {
-				m.options.Logger.Warn("A transaction is overdue, and read_committed consumers cannot pass it; see kafka-transactions.sh find-hanging",
-					zap.Stringer("partition", p.id), zap.Int64("producerId", int64(producer.ID)),
-					zap.Int64("startOffset", int64(producer.TransactionStart)), zap.Duration("openForOver", longest))
-			}
-		}
-	}
-}
-
-func (p *Partition) reviewTransactions(now time.Time, longest time.Duration) (newlyOverdue bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.role != leading {
-		return false
-	}
-	maps.DeleteFunc(p.transactions.writers, func(_ kafka.ProducerID, w *writer) bool { return now.Sub(w.usedAt) > writerMemory })
-	switch s, offsets := &p.transactions.stall, p.log.Offsets(); {
-	case offsets.LastStable == offsets.HighWatermark:
-		*s = stall{}
-	case s.since.IsZero() || s.offset != offsets.LastStable:
-		*s = stall{offset: offsets.LastStable, since: now}
-	case !s.reported && now.Sub(s.since) > longest:
-		s.reported = true
-		return true
-	}
-	return false
-}

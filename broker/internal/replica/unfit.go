@@ -56,19 +56,18 @@ func (m *Manager) mustYield(p *Partition, isr []kafka.BrokerID) bool {
 }
 
 func (p *Partition) ails() bool {
-	_, damaged := p.log.Damage()
-	return damaged || p.handicap() != nil
+	return p.log.Damaged() || p.handicap() != nil
 }
 
 // bench reports whether the replica has given up the place that a assigns it.
-func (m *Manager) bench(p *Partition, a assignment) bool {
+func (m *Manager) bench(p *Partition, a Assignment) bool {
 	if p.benched = m.mustYield(p, a.ISR); !p.benched {
 		return false
 	}
 	// In the current epoch it keeps its role until the controller acts. If the
 	// controller never does, no request at this epoch could give the role back.
 	if a.LeaderEpoch > p.leaderEpoch {
-		m.stop(p, idle)
+		p.stop(idle)
 	}
 	m.options.Ailing()
 	return true

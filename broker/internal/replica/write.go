@@ -26,7 +26,7 @@ type Write struct {
 	LogStart kafka.Offset
 
 	partition *Partition
-	term      uint64
+	term      term
 	acks      Acks
 	// A patient write waits out a spell below min ISR, where a producer is told.
 	patient bool
@@ -43,12 +43,13 @@ func (p *Partition) Append(now time.Time, records []byte, produceVersion int16, 
 	if err := cmp.Or(p.checkWritable(acks), p.checkNotReplaced(now), invalid); err != nil {
 		return Write{}, err
 	}
-	if batch.Header().Has(record.Transactional) {
+	if record.Batch(batch).Header().Has(record.Transactional) {
 		return p.appendTransactional(now, batch, acks, origin, (*logstore.Log).Append)
 	}
 	return p.append(now, batch, acks, (*logstore.Log).Append)
 }
 
+// checkWritable refuses early a write that too few replicas could confirm.
 func (p *Partition) checkWritable(acks Acks) error {
 	if p.role != leading {
 		return kafka.NotLeaderOrFollower
@@ -60,21 +61,8 @@ func (p *Partition) checkWritable(acks Acks) error {
 	return nil
 }
 
-// checkNotReplaced stops a leader from acknowledging what it would throw away on
-// hearing of its successor.
-func (p *Partition) checkNotReplaced(now time.Time) error {
-	if !p.manager.cutOff.Load() || p.role != leading {
-		return nil
-	}
-	const gracesPerSession = 3
-	if p.lead.deserted(p.moment(now), p.manager.options.Config().ZooKeeperSessionTimeout/gracesPerSession) {
-		return kafka.Errorf(kafka.NotLeaderOrFollower, "the leader of %s is cut off from ZooKeeper and from an in-sync replica", p.id)
-	}
-	return nil
-}
-
 // appender is the log's method for a client's batches, or for the broker's own.
-type appender func(*logstore.Log, record.Batch, kafka.LeaderEpoch, time.Time) (logstore.Appended, error)
+type appender func(*logstore.Log, []byte, kafka.LeaderEpoch, time.Time) (logstore.Appended, error)
 
 // append is the one way into a leader's log. The caller holds mu.
 func (p *Partition) append(now time.Time, batch record.Batch, acks Acks, to appender) (Write, error) {

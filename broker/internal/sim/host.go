@@ -144,7 +144,7 @@ func (p *process) open() (err error) {
 	if p.session, err = w.tree.Connect(background); err != nil {
 		return err
 	}
-	dirs, err := logstore.Lock(p.disk, p.settings.LogDirs)
+	dirs, err := logstore.LockOn(p.disk, p.settings.LogDirs)
 	if err != nil {
 		return err
 	}

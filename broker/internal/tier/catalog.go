@@ -13,20 +13,6 @@ import (
 // page, which is written once, so an upload costs little however long the log is.
 const pageSize = 256
 
-// segment is the batches that one upload took from one local segment.
-type segment struct {
-	// The segment stands for the offsets in [Base, End). The next one's Base is its End.
-	Base    kafka.Offset    `json:"base"`
-	End     kafka.Offset    `json:"end"`
-	MaxTime kafka.Timestamp `json:"max_time"`
-	Date    kafka.Timestamp `json:"date"` // By which retention judges it.
-	Log     object          `json:"log"`
-	Index   object          `json:"index"`
-	State   object          `json:"state"`
-}
-
-func (s *segment) names() []string { return []string{s.Log.Name, s.Index.Name, s.State.Name} }
-
 // manifest is the object that a pointer names. A page has the same shape, without pages.
 type manifest struct {
 	Pages    []object  `json:"pages,omitempty"`

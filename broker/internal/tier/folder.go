@@ -12,14 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"klamm/broker/internal/tier/objects"
-	"klamm/internal/wakeup"
 	"klamm/kafka"
 	"klamm/zkstore"
 )
@@ -37,29 +31,6 @@ type bucket struct {
 	store    objects.Store
 	cluster  string
 	up, down meter
-}
-
-// meter counts bytes of records, and holds them to a rate.
-type meter struct {
-	rate    func() int64
-	bytes   atomic.Uint64
-	mu      sync.Mutex // Keeps a limiter's settings together with the reservation.
-	limiter rate.Limiter
-}
-
-// pass waits until so many bytes may move.
-func (m *meter) pass(ctx context.Context, size int) error {
-	if limit := m.rate(); limit < math.MaxInt64 {
-		m.mu.Lock()
-		m.limiter.SetLimit(rate.Limit(limit))
-		m.limiter.SetBurst(max(size, int(limit/10)))
-		now := time.Now()
-		turn := now.Add(m.limiter.ReserveN(now, size).DelayFrom(now))
-		m.mu.Unlock()
-		wakeup.Wait(ctx, nil, turn)
-	}
-	m.bytes.Add(uint64(size))
-	return ctx.Err()
 }
 
 // folder is some objects with one prefix. Its methods wait for the store, so

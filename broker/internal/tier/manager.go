@@ -14,7 +14,7 @@
 //   - A leader deletes only objects of its own epoch or an earlier one, that a
 //     pointer which it has itself written does not need.
 //
-// Manager and Reader are step functions. They hand all that waits for the store
+// Manager and Cache are step functions. They hand all that waits for the store
 // to Options.Spawn, so the simulation runs the same code as the broker.
 package tier
 
@@ -22,7 +22,6 @@ import (
 	"context"
 	"encoding/hex"
 	"io"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -153,129 +152,8 @@ func (m *Manager) Step(now time.Time) (again time.Time) {
 	return again
 }
 
-// survey brings what is known of ZooKeeper up to date, as far as that is due.
-func (m *Manager) survey(now time.Time) error {
-	store, round := m.options.ZooKeeper(), !now.Before(m.roundAt)
-	if m.retrack.Swap(false) || round {
-		if err := m.track(store); err != nil {
-			m.retrack.Store(true)
-			return err
-		}
-	}
-	if round {
-		for _, p := range m.partitions {
-			p.informed = false
-		}
-		if err := m.collectDeleted(now, store); err != nil {
-			return err
-		}
-		m.roundAt = now.Add(m.settings().Interval)
-	}
-	return m.readPointers(store)
-}
-
-// track finds the replicas that are tiered, or have been.
-func (m *Manager) track(store *zkstore.Store) error {
-	ids, err := store.TieredTopics()
-	if err != nil {
-		return err
-	}
-	m.tieredTopics = map[kafka.TopicID]bool{}
-	for _, id := range ids {
-		m.tieredTopics[id] = true
-	}
-	known := map[*replica.Partition]*partition{}
-	for _, p := range m.partitions {
-		known[p.replica] = p
-	}
-	var tracked []*partition
-	for _, hosted := range m.options.Hosted() {
-		key := zkstore.TierKey{TopicID: hosted.Log().TopicID(), Partition: hosted.ID().Partition}
-		if p := known[hosted]; p != nil && p.key == key {
-			tracked = append(tracked, p)
-			delete(known, hosted)
-		} else if hosted.Settings().Tiering.Enabled || m.tieredTopics[key.TopicID] || hosted.Standing().Elected {
-			tracked = append(tracked, &partition{manager: m, replica: hosted, key: key, catalog: new(catalog)})
-		}
-	}
-	for _, p := range m.partitions {
-		if known[p.replica] == p {
-			p.abandonJob()
-			m.shelve(p.replica.ID(), nil)
-		}
-	}
-	m.partitions = tracked
-	return m.findStrangers(store)
-}
-
-func (m *Manager) findStrangers(store *zkstore.Store) (err error) {
-	var strangers []string
-	if len(m.partitions) > 0 {
-		if strangers, err = store.BrokersWithoutTiering(); err != nil {
-			return err
-		}
-	}
-	if len(strangers) > 0 && !slices.Equal(strangers, m.strangers) {
-		m.options.Logger.Warn("Uploads are paused while these brokers run Java, or have tiered storage off", zap.Strings("brokers", strangers))
-	}
-	m.strangers = strangers
-	return nil
-}
-
-// readPointers reads the pointers that are due, all at once.
-func (m *Manager) readPointers(store *zkstore.Store) error {
-	var due []*partition
-	var keys []zkstore.TierKey
-	var elected []kafka.TopicPartition
-	for _, p := range m.partitions {
-		if p.observe(); !p.informed {
-			due, keys = append(due, p), append(keys, p.key)
-			if p.standing.Elected {
-				elected = append(elected, p.replica.ID())
-			}
-		}
-	}
-	if len(due) == 0 {
-		return nil
-	}
-	// A ZooKeeper server may lag. One that shows the election shows every swap before it.
-	states, _, err := store.PartitionStates(elected)
-	if err != nil {
-		return err
-	}
-	pointers, err := store.TierPointers(keys)
-	if err != nil {
-		return err
-	}
-	for _, p := range due {
-		if state, found := states[p.replica.ID()]; !p.standing.Elected || found && state.LeaderEpoch >= p.standing.Epoch {
-			p.inform(pointers[p.key])
-		}
-	}
-	return nil
-}
-
 func (m *Manager) unique() (string, error) {
 	var bits [8]byte
 	_, err := io.ReadFull(m.options.Random, bits[:])
 	return hex.EncodeToString(bits[:]), err
-}
-
-// Stats says how tiering fares on this broker.
-type Stats struct {
-	UploadedBytes, DownloadedBytes uint64
-	Errors, ReadErrors             uint64
-	// RemoteBytes and BacklogBytes are those of the partitions that it leads.
-	RemoteBytes, BacklogBytes int64
-	FailingPartitions         int
-	CacheBytes                int64
-	Paused                    bool
-}
-
-// Stats does not wait for a step.
-func (m *Manager) Stats() Stats {
-	stats := *m.totals.Load()
-	stats.UploadedBytes, stats.DownloadedBytes = m.bucket.up.bytes.Load(), m.bucket.down.bytes.Load()
-	stats.Errors, stats.ReadErrors, stats.CacheBytes = m.errors.Load(), m.cache.errors.Load(), m.cache.size()
-	return stats
 }

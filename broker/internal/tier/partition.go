@@ -103,6 +103,8 @@ func (p *partition) step(now time.Time) (again time.Time) {
 	return p.retryAt
 }
 
+// decide brings the pointer and the replica into line, lets an elected replica
+// lead once its log has what the store has, and starts the next job.
 func (p *partition) decide(now time.Time) error {
 	if p.pointer.Err != nil {
 		return p.pointer.Err

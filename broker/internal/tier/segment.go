@@ -3,12 +3,9 @@ package tier
 import (
 	"context"
 	"errors"
-	"hash/crc32"
-	"io"
 	"sort"
 
 	"klamm/internal/logfile"
-	"klamm/internal/record"
 	"klamm/kafka"
 	"klamm/logstore"
 )
@@ -16,6 +13,20 @@ import (
 // blockSize is how much is downloaded at a time, unless one batch is larger. It
 // is enough to hide most of an object store's time to the first byte.
 const blockSize = 4 << 20
+
+// segment is the batches that one upload took from one local segment.
+type segment struct {
+	// The segment stands for the offsets in [Base, End). The next one's Base is its End.
+	Base    kafka.Offset    `json:"base"`
+	End     kafka.Offset    `json:"end"`
+	MaxTime kafka.Timestamp `json:"max_time"`
+	Date    kafka.Timestamp `json:"date"` // By which retention judges it.
+	Log     object          `json:"log"`
+	Index   object          `json:"index"`
+	State   object          `json:"state"`
+}
+
+func (s *segment) names() []string { return []string{s.Log.Name, s.Index.Name, s.State.Name} }
 
 // index is the object that says where a segment's batches lie.
 type index struct {
@@ -54,56 +65,6 @@ func abortedWithin(aborts []logfile.Abort, from, to kafka.Offset) (aborted []log
 type state struct {
 	Epochs    []byte `json:"leader_epochs"`
 	Producers []byte `json:"producer_snapshot"`
-}
-
-// uploadSegment copies a log from an offset to the end of that offset's segment.
-// Every batch is checked first, so damage on this disk never replaces the good
-// copies on others. The epoch is that of the batch at the last offset, if there is one.
-func uploadSegment(ctx context.Context, f folder, stem string, log *logstore.Log, from kafka.Offset) (segment, kafka.LeaderEpoch, error) {
-	sealed, err := log.Seal(from)
-	if err != nil {
-		return segment{}, kafka.NoLeaderEpoch, err
-	}
-	defer sealed.Batches.Release()
-	s := segment{Base: from, End: sealed.After.Offset, MaxTime: kafka.NoTimestamp, Date: sealed.Date, Log: object{Name: stem + ".log"}}
-	x := index{Blocks: []block{}, Aborts: sealed.Aborts}
-	err = sealed.Each(func(h *record.Header, batch record.Batch) {
-		if n := len(x.Blocks); n == 0 || x.Blocks[n-1].Size+int64(h.Size) > blockSize {
-			x.Blocks = append(x.Blocks, block{Position: s.Log.Size, MaxTime: kafka.NoTimestamp})
-		}
-		b := &x.Blocks[len(x.Blocks)-1]
-		b.End, b.MaxTime, s.MaxTime = h.Last+1, max(b.MaxTime, h.MaxTimestamp), max(s.MaxTime, h.MaxTimestamp)
-		b.Size, b.CRC = b.Size+int64(h.Size), crc32.Update(b.CRC, castagnoli, batch)
-		s.Log.Size, s.Log.CRC = s.Log.Size+int64(h.Size), crc32.Update(s.Log.CRC, castagnoli, batch)
-	})
-	if err == nil {
-		err = f.put(ctx, s.Log, meteredReader{io.NewSectionReader(sealed, 0, s.Log.Size), func(n int) error { return f.up.pass(ctx, n) }})
-	}
-	if err == nil {
-		s.Index, err = putJSON(ctx, f, stem+".index", x)
-	}
-	if err == nil {
-		s.State, err = putJSON(ctx, f, stem+".state", state{sealed.After.Epochs, sealed.After.Producers})
-	}
-	if n := len(x.Blocks); n == 0 || x.Blocks[n-1].End != s.End {
-		// Compaction has removed the last offset. Replicas learn epochs from the
-		// batches that they copy, so they may differ on that one's and yet be in sync.
-		return s, kafka.NoLeaderEpoch, err
-	}
-	return s, sealed.LastEpoch, err
-}
-
-type meteredReader struct {
-	io.Reader
-	pass func(size int) error
-}
-
-func (r meteredReader) Read(b []byte) (int, error) {
-	n, err := r.Reader.Read(b)
-	if stopped := r.pass(n); stopped != nil {
-		return 0, stopped
-	}
-	return n, err
 }
 
 // getIndex makes sure that the blocks lie within the segment, since memory is

@@ -21,7 +21,6 @@ import (
 	"klamm/broker/internal/tier/objects"
 	"klamm/config"
 	"klamm/internal/record/recordtest"
-	"klamm/internal/vfs"
 	"klamm/kafka"
 	"klamm/logstore"
 	"klamm/zkstore"
@@ -123,7 +122,7 @@ func TestAnUploadNamesNoEpochForAnOffsetThatCompactionRemoved(t *testing.T) {
 		binary.BigEndian.PutUint32(batch[12:], 5) // The leader epoch.
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "orders-0", fmt.Sprintf("%020d.log", base)), batch, 0o600))
 	}
-	dirs, err := logstore.Lock(vfs.OS{}, []string{dir})
+	dirs, err := logstore.Lock([]string{dir})
 	require.NoError(t, err)
 	broker, _, err := config.FromMap(nil)
 	require.NoError(t, err)

@@ -11,6 +11,7 @@ import (
 	"klamm/broker/internal/replica"
 	"klamm/config"
 	"klamm/internal/interbroker"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -60,10 +61,7 @@ func (c *Coordinator) Step(now time.Time) (again time.Time) {
 		c.options.Replicas.ReviewTransactions(now, settings.MaxTimeout+2*settings.TimeoutCheckInterval)
 		c.reviewAt = now.Add(settings.TimeoutCheckInterval)
 	}
-	if again = c.Host.Step(now); again.IsZero() || c.reviewAt.Before(again) {
-		return c.reviewAt
-	}
-	return again
+	return wakeup.Earliest(c.Host.Step(now), c.reviewAt)
 }
 
 func (c *Coordinator) settings() *config.Transactions { return &c.options.Config().Transactions }

@@ -40,11 +40,11 @@ func (c *Coordinator) Verify(now time.Time, claim Claim, answer func(now time.Ti
 }
 
 func (c *Coordinator) coordinatorOf(id string) kafka.BrokerID {
-	topic := c.options.Cluster.Current().Topic(kafka.TransactionsTopic)
-	if topic == nil {
+	tp, exists := coordinator.Locate(c.options.Cluster.Current(), kafka.TransactionsTopic, id)
+	if !exists {
 		return kafka.NoBroker
 	}
-	leader, _ := c.leaderOf(kafka.TopicPartition{Topic: topic.Name, Partition: coordinator.PartitionFor(id, len(topic.Partitions))})
+	leader, _ := c.leaderOf(tp)
 	return leader
 }
 

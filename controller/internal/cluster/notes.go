@@ -5,29 +5,17 @@ import (
 	"slices"
 
 	"klamm/kafka"
+	"klamm/zkstore"
 )
 
-// Notes is what a topic's moves must remember that Kafka's znodes have no
-// room for. They are only hints: the assignment overrules them, so it does no
-// harm that a Java controller leaves them stale.
-type Notes struct {
-	Topic string
-	ID    kafka.TopicID
-	// Origin has the order of the replicas before a move, for a cancel to restore.
-	Origin map[kafka.PartitionID][]kafka.BrokerID
-	// Retired has the brokers that have yet to delete a log that has moved away.
-	Retired map[kafka.PartitionID][]kafka.BrokerID
-}
-
-// Empty reports whether there is nothing to remember.
-func (n Notes) Empty() bool { return len(n.Origin)+len(n.Retired) == 0 }
-
-func (n Notes) equal(other Notes) bool {
-	return maps.EqualFunc(n.Origin, other.Origin, slices.Equal) && maps.EqualFunc(n.Retired, other.Retired, slices.Equal)
-}
+// Notes are what a topic's moves must remember that Kafka's znodes have no room
+// for: the order of the replicas before a move, for a cancel to restore, and the
+// brokers that have yet to delete a log that has moved away. They are only hints.
+// The assignment overrules them, so it does no harm that a Java controller leaves
+// them stale.
 
 // SetNotes records a topic's notes, as read or written.
-func (v *View) SetNotes(notes Notes) {
+func (v *View) SetNotes(notes zkstore.MoveNotes) {
 	t := v.topics[notes.Topic]
 	if t == nil {
 		return
@@ -49,14 +37,14 @@ func (v *View) SetNotes(notes Notes) {
 
 // notesFor returns the notes that must be stored before the topic's partitions
 // are given the assignments in goals.
-func (t *topic) notesFor(goals map[kafka.PartitionID]Assignment) Notes {
-	notes := Notes{
+func (t *topic) notesFor(goals map[kafka.PartitionID]zkstore.Assignment) zkstore.MoveNotes {
+	notes := zkstore.MoveNotes{
 		Topic: t.name, ID: t.id,
 		Origin:  map[kafka.PartitionID][]kafka.BrokerID{},
 		Retired: map[kafka.PartitionID][]kafka.BrokerID{},
 	}
 	for number, p := range t.partitions {
-		goal := goals[number]
+		goal := Assignment(goals[number])
 		if goal.moving() {
 			notes.Origin[number] = p.before()
 		}
@@ -65,4 +53,8 @@ func (t *topic) notesFor(goals map[kafka.PartitionID]Assignment) Notes {
 		}
 	}
 	return notes
+}
+
+func sameNotes(a, b zkstore.MoveNotes) bool {
+	return maps.EqualFunc(a.Origin, b.Origin, slices.Equal) && maps.EqualFunc(a.Retired, b.Retired, slices.Equal)
 }

@@ -4,13 +4,12 @@ import (
 	"slices"
 
 	"klamm/kafka"
+	"klamm/zkstore"
 )
 
 // Assignment is a partition's entry in its topic's znode. During a move,
 // Replicas is the target followed by the replicas that are being removed.
-type Assignment struct {
-	Replicas, Adding, Removing []kafka.BrokerID
-}
+type Assignment zkstore.Assignment
 
 func (a Assignment) replicas() ids { return a.Replicas }
 func (a Assignment) target() ids   { return a.replicas().without(a.Removing...) }

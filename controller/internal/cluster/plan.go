@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"klamm/kafka"
+	"klamm/zkstore"
 )
 
 // StateWrite creates or replaces a state znode.
@@ -21,13 +22,13 @@ type StateWrite struct {
 // other. Each must be answered with the event named here, or else held; an item
 // that is not is planned again.
 type Plan struct {
-	Settings  []string     // Topics whose settings are needed: SetUnclean.
-	Moves     *Moves       // What should remain of the znode: MovesWritten.
-	States    []StateWrite // StateWritten.
-	Notes     []Notes      // SetNotes.
-	Topics    []Topic      // TopicWritten.
-	Deletions []string     // Topics whose znodes can go: TopicDeleted.
-	Markers   []string     // Deletion markers to remove: MarkerRemoved.
+	Settings  []string                  // Topics whose settings are needed: SetUnclean.
+	Moves     *zkstore.ReassignmentPlan // What should remain of the znode: MovesWritten.
+	States    []StateWrite              // StateWritten.
+	Notes     []zkstore.MoveNotes       // SetNotes.
+	Topics    []zkstore.Topic           // TopicWritten.
+	Deletions []string                  // Topics whose znodes can go: TopicDeleted.
+	Markers   []string                  // Deletion markers to remove: MarkerRemoved.
 }
 
 // Empty reports whether ZooKeeper already holds what it should.
@@ -133,19 +134,19 @@ func (v *View) planTopic(t *topic, plan *Plan) bool {
 		}
 		return done
 	}
-	goals := make(map[kafka.PartitionID]Assignment, len(t.partitions))
+	goals := make(map[kafka.PartitionID]zkstore.Assignment, len(t.partitions))
 	changed := !t.idStored
 	for number, p := range t.partitions {
-		goals[number] = v.goal(p)
-		changed = changed || !p.equal(goals[number])
+		goal := v.goal(p)
+		goals[number], changed = zkstore.Assignment(goal), changed || !p.equal(goal)
 	}
 	// The notes go first, so that no crash makes the controller forget a log.
-	if notes := t.notesFor(goals); !notes.equal(t.notes) {
+	if notes := t.notesFor(goals); !sameNotes(notes, t.notes) {
 		plan.Notes = append(plan.Notes, notes)
 		return true
 	}
 	if changed {
-		plan.Topics = append(plan.Topics, Topic{Name: t.name, ID: t.id, Partitions: goals, Version: t.version, Created: t.created})
+		plan.Topics = append(plan.Topics, zkstore.Topic{Name: t.name, ID: t.id, Partitions: goals, Version: t.version, Created: t.created})
 	}
 	return changed
 }

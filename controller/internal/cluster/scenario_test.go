@@ -15,6 +15,7 @@ import (
 
 	"klamm/internal/interbroker"
 	"klamm/kafka"
+	"klamm/zkstore"
 )
 
 // TestScenarios runs the files in testdata. Each command is an event. Its output
@@ -172,12 +173,12 @@ func (s *scenario) deleteSettledLosses() {
 
 func (s *scenario) setTopics(partitions []args, withID bool) {
 	for _, group := range Grouped(partitions, func(a args) string { return a.partition().Topic }) {
-		znode := Topic{Name: group[0].partition().Topic, Partitions: map[kafka.PartitionID]Assignment{}}
+		znode := zkstore.Topic{Name: group[0].partition().Topic, Partitions: map[kafka.PartitionID]zkstore.Assignment{}}
 		if withID {
 			copy(znode.ID[:], znode.Name)
 		}
 		for _, a := range group {
-			znode.Partitions[a.partition().Partition] = Assignment{a.ids("replicas"), a.ids("adding"), a.ids("removing")}
+			znode.Partitions[a.partition().Partition] = zkstore.Assignment{Replicas: a.ids("replicas"), Adding: a.ids("adding"), Removing: a.ids("removing")}
 		}
 		added := s.view.SetTopic(znode, s.view.TopicID(znode))
 		s.setStates(slices.DeleteFunc(slices.Clone(group), func(a args) bool { return !slices.Contains(added, a.partition()) }))
@@ -195,9 +196,9 @@ func (s *scenario) setStates(partitions []args) {
 }
 
 func (s *scenario) setMoves(entries []args) {
-	moves := &Moves{}
+	moves := &zkstore.ReassignmentPlan{}
 	for _, a := range entries {
-		moves.Entries = append(moves.Entries, Move{a.partition(), a.ids("replicas"), a.values("dirs")})
+		moves.Moves = append(moves.Moves, zkstore.Move{Partition: a.partition(), Replicas: a.ids("replicas"), LogDirs: a.values("dirs")})
 	}
 	s.view.SetMoves(moves)
 }
@@ -242,7 +243,7 @@ func (s *scenario) execute(plan Plan) {
 		s.view.SetUnclean(name, s.unclean[name] || s.view.policy.UncleanElection)
 	}
 	if plan.Moves != nil {
-		s.printf("write /admin/reassign_partitions with %d left", len(plan.Moves.Entries))
+		s.printf("write /admin/reassign_partitions with %d left", len(plan.Moves.Moves))
 		s.view.MovesWritten(*plan.Moves)
 	}
 	for _, w := range plan.States {

@@ -7,26 +7,18 @@ import (
 	"go.uber.org/zap"
 
 	"klamm/kafka"
+	"klamm/zkstore"
 )
-
-// Topic is a topic's znode.
-type Topic struct {
-	Name       string
-	ID         kafka.TopicID // Zero if the znode has none.
-	Partitions map[kafka.PartitionID]Assignment
-	Version    int32
-	Created    int64 // The transaction that created the znode.
-}
 
 type topic struct {
 	name       string
 	id         kafka.TopicID
 	idStored   bool
-	version    int32
-	created    int64
+	version    zkstore.Version
+	created    zkstore.Zxid
 	partitions map[kafka.PartitionID]*partition
-	notes      Notes // As stored.
-	held       bool  // Its znodes must be read before they are written.
+	notes      zkstore.MoveNotes // As stored.
+	held       bool              // Its znodes must be read before they are written.
 	deleting   bool
 }
 
@@ -36,7 +28,7 @@ func (t *topic) sorted() []*partition {
 
 // TopicID returns the id of the topic that a znode describes. It is zero if
 // neither the znode nor the view has one.
-func (v *View) TopicID(znode Topic) kafka.TopicID {
+func (v *View) TopicID(znode zkstore.Topic) kafka.TopicID {
 	if t := v.topics[znode.Name]; znode.ID.IsZero() && t != nil && t.created == znode.Created {
 		return t.id
 	}
@@ -46,7 +38,7 @@ func (v *View) TopicID(znode Topic) kafka.TopicID {
 // SetTopic records a topic's znode. id must not be zero; if the znode lacks
 // it, it will be written there. SetTopic returns the partitions that are new
 // to the view. They are held until their state is known.
-func (v *View) SetTopic(znode Topic, id kafka.TopicID) []kafka.TopicPartition {
+func (v *View) SetTopic(znode zkstore.Topic, id kafka.TopicID) []kafka.TopicPartition {
 	t := v.topics[znode.Name]
 	if t != nil && (t.id != id || t.created != znode.Created) {
 		v.TopicVanished(znode.Name)
@@ -73,9 +65,9 @@ func (v *View) SetTopic(znode Topic, id kafka.TopicID) []kafka.TopicPartition {
 	var added []kafka.TopicPartition
 	for _, number := range slices.Sorted(maps.Keys(znode.Partitions)) {
 		if p := t.partitions[number]; p != nil {
-			v.setAssignment(p, znode.Partitions[number])
+			v.setAssignment(p, Assignment(znode.Partitions[number]))
 		} else {
-			added = append(added, v.addPartition(t, number, znode.Partitions[number]))
+			added = append(added, v.addPartition(t, number, Assignment(znode.Partitions[number])))
 		}
 	}
 	return added
@@ -107,7 +99,7 @@ func (v *View) setAssignment(p *partition, a Assignment) {
 }
 
 // TopicWritten records that ZooKeeper has accepted a write from Plan.Topics.
-func (v *View) TopicWritten(znode Topic) {
+func (v *View) TopicWritten(znode zkstore.Topic) {
 	znode.Version++
 	v.SetTopic(znode, znode.ID)
 }

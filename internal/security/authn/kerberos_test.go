@@ -2,6 +2,7 @@ package authn
 
 import (
 	"net/netip"
+	"os"
 	"testing"
 	"time"
 
@@ -24,14 +25,20 @@ type issuer func(realm string, ends time.Time, edit func(*messages.Ticket)) ([]b
 
 // newRealm returns a broker's settings for GSSAPI, and a source of tickets for it.
 func newRealm(t testing.TB) (map[string]string, issuer) {
+	return newRealmWith(t, securitytest.File(t, "keytab", ""), "key")
+}
+
+// newRealmWith is newRealm with the broker's key made of a password, and written over a keytab.
+func newRealmWith(t testing.TB, keytabPath, password string) (map[string]string, issuer) {
 	keys, now := keytab.New(), time.Now()
-	require.NoError(t, keys.AddEntry("kafka/host", "HOME", "key", now, 1, etypeID.AES256_CTS_HMAC_SHA1_96))
+	require.NoError(t, keys.AddEntry("kafka/host", "HOME", password, now, 1, etypeID.AES256_CTS_HMAC_SHA1_96))
 	file, err := keys.Marshal()
 	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(keytabPath, file, 0o600))
 	t.Setenv("KRB5_CONFIG", securitytest.File(t, "krb5.conf", "includedir /etc/krb5.conf.d/\n[libdefaults]\n default_realm = HOME\n"))
 	settings := map[string]string{
 		"sasl.enabled.mechanisms": "GSSAPI", "listener.name.sasl_plaintext.gssapi.sasl.jaas.config": security.GSSAPI.ModuleClass() +
-			` required useKeyTab=true principal="kafka/host" keyTab="` + securitytest.File(t, "keytab", string(file)) + `";`,
+			` required useKeyTab=true principal="kafka/host" keyTab="` + keytabPath + `";`,
 	}
 	// The client claims to be of the realm HOME, whichever the ticket has.
 	return settings, func(realm string, ends time.Time, edit func(*messages.Ticket)) ([]byte, types.EncryptionKey) {
@@ -81,4 +88,23 @@ func TestKerberosTickets(t *testing.T) {
 	require.ErrorContains(t, err, `applies to "alice@ELSE"`)
 	_, err = logIn(issue("HOME", later, func(ticket *messages.Ticket) { ticket.EncPart.Cipher = []byte{1} }))
 	require.ErrorContains(t, err, "damaged")
+}
+
+func TestAReplacedKeytabIsInForceWithoutAReload(t *testing.T) {
+	path := securitytest.File(t, "keytab", "")
+	settings, oldKey := newRealmWith(t, path, "old")
+	l := listenerOf(t, settings)
+	present := func(issue issuer) error {
+		message, _ := issue("HOME", time.Now().Add(time.Hour), func(*messages.Ticket) {})
+		_, _, err := l.Begin(security.GSSAPI, nil, netip.MustParseAddr("127.0.0.1")).Step(time.Now(), message)
+		return err
+	}
+	require.NoError(t, present(oldKey))
+
+	require.NoError(t, os.WriteFile(path, []byte("half written"), 0o600))
+	require.ErrorContains(t, present(oldKey), "is not a keytab")
+
+	_, newKey := newRealmWith(t, path, "new")
+	require.NoError(t, present(newKey))
+	require.ErrorContains(t, present(oldKey), `the ticket for "kafka/host"`)
 }

@@ -51,7 +51,7 @@ func newMechanism(s security.Settings, sections []string) (sasl.Mechanism, error
 	case err != nil:
 		return nil, err
 	case !found:
-		return nil, name.ErrNoModule(sections[len(sections)-1])
+		return nil, name.MissingModule(sections[len(sections)-1])
 	case name == security.GSSAPI:
 		return newKerberos(s, module)
 	case name == security.OAuthBearer:

@@ -4,17 +4,17 @@ package acls
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 )
 
 type tool struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 	cluster    client.Cluster
 
 	add, remove, list, force                  bool
@@ -34,7 +34,7 @@ func Command() *cobra.Command {
   klamm acls --bootstrap-server localhost:9092 --add --allow-principal User:alice --producer --topic orders
   klamm acls --bootstrap-server localhost:9092 --add --allow-principal User:bob --consumer --topic orders --group billing`,
 	}
-	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
+	t := &tool{cmd: cmd, connection: connect.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&t.add, "add", false, "add ACLs")
 	flags.BoolVar(&t.remove, "remove", false, "remove the ACLs that are named, or without a principal all of a resource's")
@@ -84,9 +84,7 @@ func (t *tool) given(names ...string) bool { return len(cli.Given(t.cmd, names..
 func (t *tool) checkFlags() error {
 	switch {
 	case t.given(direct...):
-		rest := cli.Arguments(t.cmd, append([]string{"bootstrap-server", "command-config"}, direct...)...)
-		return cli.UseInstead("This tool talks to a broker, not to ZooKeeper; name a super user in --command-config if need be.",
-			slices.Concat([]string{cli.Script(t.cmd)}, t.connection.Arguments(), rest)...)
+		return t.connection.UseInstead("This tool talks to a broker, not to ZooKeeper; name a super user in --command-config if need be.", direct)
 	case len(cli.Given(t.cmd, "add", "remove", "list")) != 1:
 		return errors.New("Command must include exactly one action: --list, --add, --remove")
 	case t.given("principal") && !t.list:

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/acl"
+	"klamm/internal/tools/internal/cli"
 )
 
 var resourceFlags = []struct {
@@ -50,11 +51,7 @@ func (t *tool) values(flag string) []string {
 	for i := range values {
 		values[i] = strings.TrimSpace(values[i])
 	}
-	return distinct(values)
-}
-
-func distinct[T cmp.Ordered](items []T) []T {
-	return slices.Compact(slices.Sorted(slices.Values(items)))
+	return cli.Distinct(values)
 }
 
 func (t *tool) targets() ([]target, error) {
@@ -106,7 +103,7 @@ func (t *tool) operations(of kmsg.ACLResourceType) (operations []kmsg.ACLOperati
 				operations = append(operations, needs[of]...)
 			}
 		}
-		return distinct(operations), nil
+		return cli.Distinct(operations), nil
 	}
 	valid := append([]kmsg.ACLOperation{kmsg.ACLOperationAll}, acl.Operations[of]...)
 	for _, name := range t.values("operation") {
@@ -120,7 +117,7 @@ func (t *tool) operations(of kmsg.ACLResourceType) (operations []kmsg.ACLOperati
 		}
 		operations = append(operations, operation)
 	}
-	return distinct(operations), nil
+	return cli.Distinct(operations), nil
 }
 
 func (t *tool) entries(operations []kmsg.ACLOperation) (entries []acl.Entry) {

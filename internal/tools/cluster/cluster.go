@@ -8,10 +8,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 )
 
 // Command returns kafka-cluster.sh.
@@ -22,7 +21,7 @@ func Command() *cobra.Command {
 		Example: "  klamm cluster cluster-id --bootstrap-server localhost:9092",
 		Args:    cobra.ArbitraryArgs,
 	}
-	connection := client.ClusterFlags(cmd)
+	connection := connect.ClusterFlags(cmd)
 	cmd.Flags().StringP("id", "i", "", "")
 	cmd.Flags().StringP("bootstrap-controller", "C", "", "")
 	cli.Retire(cmd, "id", "bootstrap-controller")
@@ -39,7 +38,7 @@ func Command() *cobra.Command {
 			return err
 		}
 		defer cluster.Close()
-		metadata, err := withoutTopics().RequestWith(cmd.Context(), cluster)
+		metadata, err := cluster.Outline(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -49,10 +48,4 @@ func Command() *cobra.Command {
 		fmt.Fprintln(cmd.OutOrStdout(), "Cluster ID:", *metadata.ClusterID)
 		return nil
 	})
-}
-
-func withoutTopics() *kmsg.MetadataRequest {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for all.
-	return request
 }

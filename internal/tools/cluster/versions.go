@@ -13,6 +13,8 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/java"
 )
 
 // VersionsCommand returns kafka-broker-api-versions.sh.
@@ -22,14 +24,14 @@ func VersionsCommand() *cobra.Command {
 		Short:   "Print the versions of each request that each broker serves",
 		Example: "  klamm broker-api-versions --bootstrap-server localhost:9092",
 	}
-	connection := client.AdminFlags(cmd)
+	connection := connect.AdminFlags(cmd)
 	return cli.Tool(cmd, func(cmd *cobra.Command, _ []string) error {
 		cluster, err := connection.Connect(cmd.Context())
 		if err != nil {
 			return err
 		}
 		defer cluster.Close()
-		metadata, err := withoutTopics().RequestWith(cmd.Context(), cluster)
+		metadata, err := cluster.Outline(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -39,7 +41,7 @@ func VersionsCommand() *cobra.Command {
 			if failure != nil {
 				text, err = "ERROR: "+failure.Error(), cli.ErrReported
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s:%d (id: %d rack: %s) -> %s\n", broker.Host, broker.Port, broker.NodeID, client.OrNull(broker.Rack), text)
+			fmt.Fprintf(cmd.OutOrStdout(), "%s:%d (id: %d rack: %s) -> %s\n", broker.Host, broker.Port, broker.NodeID, java.OrNull(broker.Rack), text)
 		}
 		return err
 	})

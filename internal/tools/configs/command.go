@@ -15,11 +15,12 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 )
 
 type tool struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 	cluster    client.Cluster
 
 	describe, alter, all bool
@@ -38,7 +39,7 @@ func Command() *cobra.Command {
   klamm configs --bootstrap-server localhost:9092 --alter --topic orders --add-config retention.ms=86400000
   klamm configs --bootstrap-server localhost:9092 --alter --user alice --add-config producer_byte_rate=1048576`,
 	}
-	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
+	t := &tool{cmd: cmd, connection: connect.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&t.describe, "describe", false, "show the settings that were made at run time")
 	flags.BoolVar(&t.all, "all", false, "with --describe, show every setting")

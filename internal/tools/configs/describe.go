@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/java"
 )
 
 // own keeps the settings that were made on the entity itself.
@@ -46,7 +47,7 @@ func (t *tool) show(ctx context.Context, of kind, entities []string) error {
 		slices.SortFunc(configs, func(a, b client.Config) int { return cmp.Compare(a.Name, b.Name) })
 		for _, config := range configs {
 			fmt.Fprintf(out, "  %s=%s sensitive=%t synonyms={%s}\n",
-				config.Name, client.OrNull(config.Value), config.IsSensitive, synonyms(config))
+				config.Name, java.OrNull(config.Value), config.IsSensitive, synonyms(config))
 		}
 	}
 	return out.Flush()
@@ -55,7 +56,7 @@ func (t *tool) show(ctx context.Context, of kind, entities []string) error {
 func synonyms(config client.Config) string {
 	var each []string
 	for _, synonym := range config.ConfigSynonyms {
-		each = append(each, fmt.Sprintf("%s:%s=%s", synonym.Source, synonym.Name, client.OrNull(synonym.Value)))
+		each = append(each, fmt.Sprintf("%s:%s=%s", synonym.Source, synonym.Name, java.OrNull(synonym.Value)))
 	}
 	return strings.Join(each, ", ")
 }

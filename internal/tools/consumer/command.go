@@ -7,25 +7,25 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/consume"
+	"klamm/internal/tools/internal/props"
 	"klamm/kafka"
 )
 
 type tool struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 
 	topic, include, offset string
 	partition              int32
@@ -52,7 +52,7 @@ func Command() *cobra.Command {
 		Example: `  klamm console-consumer --bootstrap-server localhost:9092 --topic orders --from-beginning
   klamm console-consumer --bootstrap-server localhost:9092 --topic orders --partition 0 --offset 42 --max-messages 1`,
 	}
-	t := &tool{cmd: cmd, connection: client.ConsoleFlags(cmd, "consumer")}
+	t := &tool{cmd: cmd, connection: connect.ConsoleFlags(cmd, "consumer")}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name`")
 	flags.StringVar(&t.include, "include", "", "read every topic that this `regex` matches")
@@ -86,7 +86,7 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	p.SetFromFlags(cmd, map[string]string{"isolation-level": "isolation.level"})
+	p.FromFlags(cmd, map[string]string{"isolation-level": "isolation.level"})
 	create := p.Bool("allow.auto.create.topics", true)
 	options, err := t.consumerOptions(p)
 	if err != nil {
@@ -99,7 +99,7 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 	defer cluster.Close()
 	t.group.connected(cluster)
 
-	ctx, restoreSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, restoreSignals := interrupt.Context(cmd.Context())
 	defer restoreSignals()
 	t.warnIfAbsent(ctx, cluster, create)
 	t.systestEvent("startup_complete")
@@ -138,11 +138,11 @@ func (t *tool) checkFlags() error {
 }
 
 func (t *tool) recordFormat() (recordFormat, error) {
-	p, err := client.LoadProperties(t.formatterFile, t.formatterProperties)
+	p, err := props.Load(t.formatterFile, t.formatterProperties)
 	if err != nil {
 		return recordFormat{}, err
 	}
-	p.SetFromFlags(t.cmd, map[string]string{"key-deserializer": "key.deserializer", "value-deserializer": "value.deserializer"})
+	p.FromFlags(t.cmd, map[string]string{"key-deserializer": "key.deserializer", "value-deserializer": "value.deserializer"})
 	var format recordFormat
 	switch class := t.formatter[strings.LastIndexByte(t.formatter, '.')+1:]; class {
 	case "DefaultMessageFormatter":
@@ -154,16 +154,16 @@ func (t *tool) recordFormat() (recordFormat, error) {
 	return format, p.Finish(t.cmd)
 }
 
-func (t *tool) consumerOptions(p *client.Properties) ([]kgo.Opt, error) {
+func (t *tool) consumerOptions(p *props.Set) ([]kgo.Opt, error) {
 	policy := "latest"
 	if t.fromBeginning {
 		policy = "earliest"
 	}
-	reset := client.Choice(p, "auto.offset.reset", policy, namedOffsets)
+	reset := props.Choice(p, "auto.offset.reset", policy, namedOffsets)
 	if t.fromBeginning && reset != namedOffsets["earliest"] {
 		p.Refuse("--from-beginning cannot be used with auto.offset.reset=latest")
 	}
-	fetching, isolation := p.FetchOptions()
+	fetching, isolation := consume.FetchOptions(p)
 	source, err := t.source(reset)
 	return slices.Concat(source, fetching, t.group.options(t.cmd, p, isolation), []kgo.Opt{kgo.ConsumeResetOffset(reset)}), err
 }

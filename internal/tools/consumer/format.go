@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/props"
 )
 
 // recordFormat prints records as Kafka's DefaultMessageFormatter does.
@@ -19,7 +19,7 @@ type recordFormat struct {
 	keyText, valueText, headerText                   deserializer
 }
 
-func newRecordFormat(p *client.Properties) recordFormat {
+func newRecordFormat(p *props.Set) recordFormat {
 	return recordFormat{
 		timestamp:        p.Bool("print.timestamp", false),
 		partition:        p.Bool("print.partition", false),
@@ -91,8 +91,8 @@ type deserializer func(data []byte) (string, error)
 
 const deserializerPackage = "org.apache.kafka.common.serialization."
 
-func takeDeserializer(p *client.Properties, key string) deserializer {
-	return client.Choice(p, key, deserializerPackage+"StringDeserializer", map[string]deserializer{
+func takeDeserializer(p *props.Set, key string) deserializer {
+	return props.Choice(p, key, deserializerPackage+"StringDeserializer", map[string]deserializer{
 		deserializerPackage + "StringDeserializer":  func(data []byte) (string, error) { return string(data), nil },
 		deserializerPackage + "ShortDeserializer":   integerOfSize(2),
 		deserializerPackage + "IntegerDeserializer": integerOfSize(4),

@@ -10,19 +10,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/consume"
+	"klamm/internal/tools/internal/props"
 )
 
 // membership is the tool's part in a consumer group. Without a name it does nothing.
 type membership struct {
 	name    string
 	commits bool
-	starts  *client.Starts
+	starts  *consume.Starts
 	cluster client.Cluster
 }
 
 // options takes the group's properties, with the defaults of Java's consumer.
-func (m *membership) options(cmd *cobra.Command, p *client.Properties, isolation client.Isolation) []kgo.Opt {
-	m.starts = client.NewStarts(isolation)
+func (m *membership) options(cmd *cobra.Command, p *props.Set, isolation client.Isolation) []kgo.Opt {
+	m.starts = consume.NewStarts(isolation)
 	property := p.Word("group.id", m.name)
 	if m.name = cmp.Or(m.name, property); m.name != property {
 		p.Refuse("--group %s and group.id=%s do not match", m.name, property)
@@ -36,7 +38,7 @@ func (m *membership) options(cmd *cobra.Command, p *client.Properties, isolation
 	if cmd.Flags().Changed("partition") {
 		p.Refuse("Options group and partition cannot be specified together.")
 	}
-	options := p.GroupOptions(m.name)
+	options := consume.GroupOptions(p, m.name)
 	if m.commits = p.Bool("enable.auto.commit", true); !m.commits {
 		return append(options, kgo.DisableAutoCommit())
 	}

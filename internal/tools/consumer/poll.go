@@ -12,6 +12,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/consume"
 )
 
 // warnIfAbsent explains a silence that would look like an idle topic. Asking
@@ -70,6 +71,6 @@ func (t *tool) poll(ctx context.Context, source *kgo.Client, limit int) (records
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(t.timeoutMillis)*time.Millisecond)
 		defer cancel()
 	}
-	fetches, err := client.Poll(ctx, t.cmd, source, limit)
+	fetches, err := consume.Poll(ctx, t.cmd, source, limit)
 	return fetches.Records(), ctx.Err() == nil || fetches.NumRecords() > 0, err
 }

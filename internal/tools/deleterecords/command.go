@@ -13,6 +13,8 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/java"
 	"klamm/kafka"
 )
 
@@ -29,7 +31,7 @@ func Command() *cobra.Command {
 			"\n\nOffset -1 deletes all committed records.",
 		Example: "  klamm delete-records --bootstrap-server localhost:9092 --offset-json-file offsets.json",
 	}
-	connection := client.AdminFlags(cmd)
+	connection := connect.AdminFlags(cmd)
 	file := cmd.Flags().String("offset-json-file", "", "the `file` of partitions and offsets (required)")
 	return cli.Tool(cmd, func(cmd *cobra.Command, _ []string) error {
 		if err := cmp.Or(connection.Check(), cli.Require(cmd, "offset-json-file")); err != nil {
@@ -67,7 +69,7 @@ func execute(cmd *cobra.Command, cluster client.Cluster, plan []cut) error {
 			err = failure
 		}
 		if err != nil || !answered {
-			fmt.Fprintf(out, "partition: %s\terror: %s: %v\n", c.partition, client.JavaClass(err), err)
+			fmt.Fprintf(out, "partition: %s\terror: %s: %v\n", c.partition, java.Exception(err), err)
 		} else {
 			fmt.Fprintf(out, "partition: %s\tlow_watermark: %d\n", c.partition, answer.LowWatermark)
 		}
@@ -93,7 +95,7 @@ func send(ctx context.Context, cluster client.Cluster, plan []cut) (map[kafka.To
 	if response != nil {
 		for _, topic := range response.Topics {
 			for _, p := range topic.Partitions {
-				answers[kafka.TopicPartition{Topic: topic.Topic, Partition: kafka.PartitionID(p.Partition)}] = p
+				answers[client.Named(topic.Topic, p.Partition)] = p
 			}
 		}
 	}

@@ -121,11 +121,3 @@ func (t *tool) print(format string, args ...any) { fmt.Fprintf(t.out, format, ar
 func (t *tool) find(format string, args ...any) {
 	t.findings = append(t.findings, fmt.Sprintf(format, args...))
 }
-
-// optional prints a number as Java prints an OptionalLong.
-func optional[Number ~int64](n Number, present bool) string {
-	if !present {
-		return "OptionalLong.empty"
-	}
-	return fmt.Sprintf("OptionalLong[%d]", n)
-}

@@ -9,6 +9,7 @@ import (
 
 	"klamm/internal/logfile"
 	"klamm/internal/record"
+	"klamm/internal/tools/internal/java"
 	"klamm/kafka"
 )
 
@@ -68,7 +69,7 @@ func (t *tool) printBatch(h *record.Scanner, batch record.Batch, valid bool) {
 		t.print("baseOffset: %d lastOffset: %d count: %d baseSequence: %d lastSequence: %d producerId: %d producerEpoch: %d",
 			h.First, h.Last, h.Count, h.BaseSequence, h.LastSequence(), h.ProducerID, h.ProducerEpoch)
 		t.print(" partitionLeaderEpoch: %d isTransactional: %t isControl: %t deleteHorizonMs: %s",
-			h.Epoch, h.Has(record.Transactional), h.Has(record.Control), optional(h.BaseTimestamp, h.Has(record.DeleteHorizon)))
+			h.Epoch, h.Has(record.Transactional), h.Has(record.Control), java.OptionalLong(h.BaseTimestamp, h.Has(record.DeleteHorizon)))
 	}
 	t.print(" position: %d %s: %d size: %d magic: %d compresscodec: %v crc: %d isvalid: %t\n",
 		h.Position, timestampType(&h.Header), h.MaxTimestamp, h.Size, h.Magic, h.Codec(), batch.CRC(), valid)
@@ -93,8 +94,7 @@ func (t *tool) printRecords(path string, batch record.Batch, valid bool, previou
 		if !t.skipMetadata {
 			line = metadataOf(&h, &r, valid)
 			if isMarker {
-				line += fmt.Sprintf(" endTxnMarker: %s coordinatorEpoch: %d",
-					map[bool]string{true: "COMMIT", false: "ABORT"}[marker.Commit], marker.CoordinatorEpoch)
+				line += markerOf(marker)
 			}
 		}
 		if t.data && !h.Has(record.Control) {
@@ -125,4 +125,12 @@ func metadataOf(h *record.Header, r *record.Reader, valid bool) string {
 	}
 	return line + fmt.Sprintf(" sequence: %d headerKeys: [%s]",
 		record.AddSequence(h.BaseSequence, int32(r.Offset-h.First)), strings.Join(keys, ","))
+}
+
+func markerOf(marker record.Marker) string {
+	outcome := "ABORT"
+	if marker.Commit {
+		outcome = "COMMIT"
+	}
+	return fmt.Sprintf(" endTxnMarker: %s coordinatorEpoch: %d", outcome, marker.CoordinatorEpoch)
 }

@@ -13,6 +13,8 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/java"
 	"klamm/internal/tools/internal/jsonfile"
 	"klamm/kafka"
 )
@@ -32,7 +34,7 @@ func Command() *cobra.Command {
 		Short:   "Elect the preferred leaders of partitions, or any leader for those that have none",
 		Example: "  klamm leader-election --bootstrap-server localhost:9092 --election-type preferred --all-topic-partitions",
 	}
-	connection := client.ElectionFlags(cmd)
+	connection := connect.ElectionFlags(cmd)
 	kindName := cmd.Flags().String("election-type", "",
 		"`preferred`, or unclean: a replica that is not in sync may lead an offline partition, and records may be lost (required)")
 	file := cmd.Flags().String(fileFlag, "", fileHelp)
@@ -63,7 +65,7 @@ func Command() *cobra.Command {
 	})
 }
 
-func checkFlags(cmd *cobra.Command, connection *client.Flags) error {
+func checkFlags(cmd *cobra.Command, connection *connect.Flags) error {
 	if err := errors.Join(connection.Check(), cli.Require(cmd, "election-type")); err != nil {
 		return err
 	}
@@ -83,7 +85,7 @@ func PreferredCommand() *cobra.Command {
 		Short:   "Elect the preferred leaders of all partitions, or of those in a file",
 		Example: "  klamm preferred-replica-election --bootstrap-server localhost:9092",
 	}
-	connection := client.ElectionFlags(cmd)
+	connection := connect.ElectionFlags(cmd)
 	file := cmd.Flags().String(fileFlag, "", fileHelp)
 	return cli.Tool(cmd, func(cmd *cobra.Command, _ []string) error {
 		if err := connection.Check(); err != nil {
@@ -126,7 +128,7 @@ func readPartitions(cmd *cobra.Command, path string) ([]kafka.TopicPartition, er
 	return client.InOrder(partitions), nil
 }
 
-func elect(cmd *cobra.Command, connection *client.Flags, kind client.Election, partitions []kafka.TopicPartition, say wording) error {
+func elect(cmd *cobra.Command, connection *connect.Flags, kind client.Election, partitions []kafka.TopicPartition, say wording) error {
 	cluster, err := connection.Connect(cmd.Context())
 	if err != nil {
 		return err
@@ -155,7 +157,7 @@ func elect(cmd *cobra.Command, connection *client.Flags, kind client.Election, p
 		fmt.Fprintln(out, say.notNeeded, client.Join(notNeeded, ", "))
 	}
 	for _, tp := range failed {
-		fmt.Fprintf(out, "%s %s: %s: %v\n", say.failed, tp, client.JavaClass(outcomes[tp]), outcomes[tp])
+		fmt.Fprintf(out, "%s %s: %s: %v\n", say.failed, tp, java.Exception(outcomes[tp]), outcomes[tp])
 	}
 	if len(failed) > 0 {
 		return fmt.Errorf("%d replica(s) could not be elected", len(failed))

@@ -9,18 +9,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 )
 
 type tool struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 	cluster    client.Cluster
 
 	groups, topicFlags []string
@@ -30,19 +29,32 @@ type tool struct {
 	failed             bool // An error has been printed, and the work goes on.
 }
 
-// An action is one of the things that the tool does, with the flags that belong to it.
-type action struct {
-	flag  string
-	takes []string
-	run   func(*tool, context.Context) error
-}
+type (
+	step   func(*tool, context.Context) error
+	action = cli.Action[step]
+)
 
-var actions = []action{
-	{"list", []string{"state", "type"}, (*tool).list},
-	{"describe", []string{"group", "all-groups", "offsets", "members", "state", "verbose"}, (*tool).describe},
-	{"delete", []string{"group", "all-groups"}, (*tool).deleteGroups},
-	{"reset-offsets", append([]string{"group", "all-groups", "topic", "all-topics", "dry-run", "execute", "export"}, targetFlags...), (*tool).reset},
-	{"delete-offsets", []string{"group", "topic"}, (*tool).deleteOffsets},
+var actions = cli.Actions[step]{
+	{
+		Name: "list", Help: "list the groups", Run: (*tool).list,
+		Takes: []string{"state", "type"},
+	},
+	{
+		Name: "describe", Help: "show a group's offsets and lag, or its --members or --state", Run: (*tool).describe,
+		Takes: []string{"group", "all-groups", "offsets", "members", "state", "verbose"},
+	},
+	{
+		Name: "delete", Help: "delete groups that have no members", Run: (*tool).deleteGroups,
+		Takes: []string{"group", "all-groups"},
+	},
+	{
+		Name: "reset-offsets", Help: "move the offsets of groups that have no members", Run: (*tool).reset,
+		Takes: append([]string{"group", "all-groups", "topic", "all-topics", "dry-run", "execute", "export"}, targetFlags...),
+	},
+	{
+		Name: "delete-offsets", Help: "delete a group's offsets for topics that it does not subscribe to", Run: (*tool).deleteOffsets,
+		Takes: []string{"group", "topic"},
+	},
 }
 
 // unfiltered is the value of --state or --type when none is given.
@@ -57,22 +69,18 @@ func Command() *cobra.Command {
   klamm consumer-groups --bootstrap-server localhost:9092 --reset-offsets --group billing --topic orders --to-earliest --execute`,
 		Args: cobra.ArbitraryArgs,
 	}
-	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
+	t := &tool{cmd: cmd, connection: connect.AdminFlags(cmd)}
 	flags := cmd.Flags()
+	actions.AddFlags(cmd)
 	for name, usage := range map[string]string{
-		"list":           "list the groups",
-		"describe":       "show a group's offsets and lag, or its --members or --state",
-		"delete":         "delete groups that have no members",
-		"reset-offsets":  "move the offsets of groups that have no members",
-		"delete-offsets": "delete a group's offsets for topics that it does not subscribe to",
-		"all-groups":     "take every group",
-		"all-topics":     "reset every partition that the group has an offset for",
-		"offsets":        "describe offsets and lag, which is the default",
-		"members":        "describe the members",
-		"verbose":        "with --members, show each one's partitions",
-		"dry-run":        "only show the new offsets, which is the default",
-		"execute":        "commit the new offsets",
-		"export":         "print the new offsets as CSV, for --from-file",
+		"all-groups": "take every group",
+		"all-topics": "reset every partition that the group has an offset for",
+		"offsets":    "describe offsets and lag, which is the default",
+		"members":    "describe the members",
+		"verbose":    "with --members, show each one's partitions",
+		"dry-run":    "only show the new offsets, which is the default",
+		"execute":    "commit the new offsets",
+		"export":     "print the new offsets as CSV, for --from-file",
 	} {
 		flags.Bool(name, false, usage)
 	}
@@ -101,12 +109,12 @@ func (t *tool) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	p.SetFromFlags(cmd, map[string]string{"timeout": "default.api.timeout.ms"})
+	p.FromFlags(cmd, map[string]string{"timeout": "default.api.timeout.ms"})
 	if t.cluster, err = t.connection.ConnectWith(cmd.Context(), p); err != nil {
 		return err
 	}
 	defer t.cluster.Close()
-	if err = chosen.run(t, cmd.Context()); err == nil && t.failed {
+	if err = chosen.Run(t, cmd.Context()); err == nil && t.failed {
 		return cli.ErrReported
 	}
 	return err
@@ -133,7 +141,7 @@ func (t *tool) takeFilters(args []string) error {
 }
 
 func (t *tool) chooseAction() (action, error) {
-	chosen := slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return !t.given(a.flag) })
+	chosen := actions.Given(t.cmd)
 	views := cli.Given(t.cmd, "state", "members", "offsets")
 	switch {
 	case len(chosen) == 1:
@@ -141,7 +149,7 @@ func (t *tool) chooseAction() (action, error) {
 	case len(chosen) > 0 || len(views) == 0:
 		return action{}, errors.New("Command must include exactly one action: --list, --describe, --delete, --reset-offsets, --delete-offsets")
 	case views[0] == "state" && len(views) == 1 && !t.given("group") && !t.given("all-groups"):
-		return action{}, t.useInstead("--state needs --list or --describe.", nil, "--list")
+		return action{}, t.connection.UseInstead("--state needs --list or --describe.", nil, "--list")
 	}
 	return action{}, t.useDescribe(views[0])
 }
@@ -151,41 +159,33 @@ func (t *tool) useDescribe(view string) error {
 	if !t.given("group") && !t.given("all-groups") {
 		words = append(words, "--all-groups")
 	}
-	return t.useInstead("--"+view+" needs --describe.", []string{"list"}, words...)
-}
-
-func (t *tool) useInstead(reason string, without []string, with ...string) error {
-	rest := cli.Arguments(t.cmd, append(without, "bootstrap-server", "command-config")...)
-	return cli.UseInstead(reason, slices.Concat([]string{cli.Script(t.cmd)}, t.connection.Arguments(), with, rest)...)
+	return t.connection.UseInstead("--"+view+" needs --describe.", []string{"list"}, words...)
 }
 
 func (t *tool) checkFlags(chosen action) (err error) {
-	if chosen.flag == "list" && t.given("members") {
+	if chosen.Name == "list" && t.given("members") {
 		return t.useDescribe("members")
 	}
-	for _, other := range actions {
-		foreign := slices.DeleteFunc(slices.Clone(other.takes), func(flag string) bool { return slices.Contains(chosen.takes, flag) })
-		err = cmp.Or(err, cli.Exclude(t.cmd, chosen.flag, foreign...))
-	}
-	err = cmp.Or(err, cli.Exclude(t.cmd, "group", "all-groups"), cli.Exclude(t.cmd, "topic", "all-topics"),
+	err = cmp.Or(cli.Exclude(t.cmd, chosen.Name, actions.Foreign(chosen)...),
+		cli.Exclude(t.cmd, "group", "all-groups"), cli.Exclude(t.cmd, "topic", "all-topics"),
 		cli.Exclude(t.cmd, "dry-run", "execute"), cli.Exclude(t.cmd, "members", "offsets", "state"), cli.Exclude(t.cmd, "offsets", "state"))
 	if err != nil {
 		return err
 	}
-	t.groups = slices.Compact(slices.Sorted(slices.Values(t.groups)))
+	t.groups = cli.Distinct(t.groups)
 	if t.topics, err = parseTopics(t.topicFlags); err != nil {
 		return err
 	}
 	switch {
-	case chosen.flag == "list":
+	case chosen.Name == "list":
 		return nil
-	case chosen.flag == "delete-offsets" && (len(t.groups) != 1 || len(t.topics) == 0):
+	case chosen.Name == "delete-offsets" && (len(t.groups) != 1 || len(t.topics) == 0):
 		return errors.New("--delete-offsets takes one --group, and at least one --topic")
 	case len(t.groups) == 0 && !t.given("all-groups"):
-		return fmt.Errorf("--%s needs --group or --all-groups", chosen.flag)
+		return fmt.Errorf("--%s needs --group or --all-groups", chosen.Name)
 	case t.given("state") && t.states != unfiltered:
 		return errors.New("--describe takes no value for --state; --list does")
-	case chosen.flag == "reset-offsets":
+	case chosen.Name == "reset-offsets":
 		return t.checkResetFlags()
 	}
 	return nil
@@ -204,25 +204,6 @@ func (t *tool) fail(format string, args ...any) {
 	fmt.Fprintf(t.notices(), "\nError: %s\n", fmt.Sprintf(format, args...))
 }
 
-// printTable pads each column to its width, and puts a blank between columns.
-func (t *tool) printTable(widths []int, rows [][]string) {
-	var text strings.Builder
-	for _, row := range rows {
-		for i, cell := range row {
-			if i > 0 {
-				text.WriteByte(' ')
-			}
-			fmt.Fprintf(&text, "%-*s", widths[i], cell)
-		}
-		text.WriteByte('\n')
-	}
-	fmt.Fprint(t.cmd.OutOrStdout(), text.String())
-}
-
-// widest is the width of a column that grows with its cells.
-func widest(rows [][]string, column, least int) int {
-	for _, row := range rows {
-		least = max(least, len([]rune(row[column])))
-	}
-	return least
+func (t *tool) printTable(widths []int, rows cli.Table) {
+	fmt.Fprint(t.cmd.OutOrStdout(), rows.Format(widths, " ", "\n"))
 }

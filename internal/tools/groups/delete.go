@@ -9,7 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/java"
 )
 
 func (t *tool) deleteGroups(ctx context.Context) error {
@@ -21,7 +23,7 @@ func (t *tool) deleteGroups(ctx context.Context) error {
 	var refusals strings.Builder
 	for _, name := range names {
 		if err := t.deleteGroup(ctx, name); err != nil {
-			fmt.Fprintf(&refusals, "* Group '%s' could not be deleted due to: %s: %v\n", name, client.JavaClass(err), err)
+			fmt.Fprintf(&refusals, "* Group '%s' could not be deleted due to: %s: %v\n", name, java.Exception(err), err)
 		} else {
 			deleted = append(deleted, name)
 		}
@@ -97,7 +99,7 @@ func (t *tool) printDeletedOffsets(response *kmsg.OffsetDeleteResponse) {
 			outcomes[client.Named(topic.Topic, p.Partition)] = client.ErrorFor(p.ErrorCode, nil)
 		}
 	}
-	rows, refused := [][]string{{"TOPIC", "PARTITION", "STATUS"}}, false
+	rows, refused := cli.Table{{"TOPIC", "PARTITION", "STATUS"}}, false
 	for _, tp := range client.InOrder(outcomes) {
 		status := "Successful"
 		if err := outcomes[tp]; err != nil {

@@ -79,22 +79,6 @@ func (t *tool) describeGroups(ctx context.Context, names []string) (groups []kad
 	return groups, err
 }
 
-func (t *tool) committed(ctx context.Context, group string) (client.Offsets, error) {
-	offsets := client.Offsets{}
-	return offsets, t.cluster.AskCoordinator(ctx, func(ctx context.Context) error {
-		fetched, err := kadm.NewClient(t.cluster.Client).FetchOffsets(ctx, group)
-		if err = cmp.Or(err, fetched.Error()); err != nil {
-			return fmt.Errorf("reading the offsets of group %q: %w", group, err)
-		}
-		fetched.Each(func(o kadm.OffsetResponse) {
-			if o.At >= 0 {
-				offsets[client.Named(o.Topic, o.Partition)] = kafka.Offset(o.At)
-			}
-		})
-		return nil
-	})
-}
-
 func assignedTo(member kadm.DescribedGroupMember) (partitions []kafka.TopicPartition) {
 	if assignment, ok := member.Assigned.AsConsumer(); ok {
 		for _, topic := range assignment.Topics {
@@ -107,7 +91,7 @@ func assignedTo(member kadm.DescribedGroupMember) (partitions []kafka.TopicParti
 func (t *tool) printState(g kadm.DescribedGroup) {
 	coordinator := fmt.Sprintf("%s:%d  (%d)", g.Coordinator.Host, g.Coordinator.Port, g.Coordinator.NodeID)
 	fmt.Fprintln(t.cmd.OutOrStdout())
-	t.printTable([]int{max(25, len(coordinator)), 25, 20, 15, 0}, [][]string{
+	t.printTable([]int{max(25, len(coordinator)), 25, 20, 15, 0}, cli.Table{
 		{"GROUP", "COORDINATOR (ID)", "ASSIGNMENT-STRATEGY", "STATE", "#MEMBERS"},
 		{g.Group, coordinator, g.Protocol, g.State, strconv.Itoa(len(g.Members))},
 	})
@@ -115,13 +99,13 @@ func (t *tool) printState(g kadm.DescribedGroup) {
 
 func (t *tool) printMembers(g kadm.DescribedGroup) {
 	const instanceColumn, assignmentColumn = 2, 6
-	rows := [][]string{{"GROUP", "CONSUMER-ID", "GROUP-INSTANCE-ID", "HOST", "CLIENT-ID", "#PARTITIONS", "ASSIGNMENT"}}
+	rows := cli.Table{{"GROUP", "CONSUMER-ID", "GROUP-INSTANCE-ID", "HOST", "CLIENT-ID", "#PARTITIONS", "ASSIGNMENT"}}
 	for _, m := range g.Members {
 		partitions := assignedTo(m)
 		instance := *cmp.Or(m.InstanceID, new(""))
 		rows = append(rows, []string{g.Group, m.MemberID, instance, m.ClientHost, m.ClientID, strconv.Itoa(len(partitions)), assignmentText(partitions)})
 	}
-	widths := []int{widest(rows, 0, 15), widest(rows, 1, 15), widest(rows, 2, 17), widest(rows, 3, 15), widest(rows, 4, 15), 15, 0}
+	widths := []int{rows.Widest(0, 15), rows.Widest(1, 15), rows.Widest(2, 17), rows.Widest(3, 15), rows.Widest(4, 15), 15, 0}
 	anyStatic := slices.ContainsFunc(rows[1:], func(row []string) bool { return row[instanceColumn] != "" })
 	if !anyStatic {
 		widths = slices.Delete(widths, instanceColumn, instanceColumn+1)
@@ -163,7 +147,7 @@ func (t *tool) printOffsets(ctx context.Context, g kadm.DescribedGroup, layout c
 		return nil
 	}
 	ends, err := t.offsetsAt(ctx, layout, slices.Collect(maps.Keys(owners)), client.Latest)
-	rows := [][]string{{"GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID"}}
+	rows := cli.Table{{"GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID"}}
 	for _, tp := range client.InOrder(owners) {
 		offset, hasOffset := committed[tp]
 		end, hasEnd := ends[tp]
@@ -172,7 +156,7 @@ func (t *tool) printOffsets(ctx context.Context, g kadm.DescribedGroup, layout c
 		}, owners[tp]...))
 	}
 	fmt.Fprintln(t.cmd.OutOrStdout())
-	t.printTable([]int{widest(rows, 0, 15), widest(rows, 1, 15), 10, 15, 15, 15, widest(rows, 6, 15), widest(rows, 7, 15), 0}, rows)
+	t.printTable([]int{rows.Widest(0, 15), rows.Widest(1, 15), 10, 15, 15, 15, rows.Widest(6, 15), rows.Widest(7, 15), 0}, rows)
 	return err
 }
 
@@ -181,24 +165,4 @@ func cell(offset kafka.Offset, known bool) string {
 		return missing
 	}
 	return strconv.FormatInt(int64(offset), 10)
-}
-
-// offsetsAt returns the offsets that it could get, and why it could not get the others.
-// It does not wait for a partition that has no leader.
-func (t *tool) offsetsAt(ctx context.Context, layout client.Layout, partitions []kafka.TopicPartition, at kafka.Timestamp) (client.Offsets, error) {
-	unreachable := client.Failures{}
-	led := slices.DeleteFunc(slices.Clone(partitions), func(tp kafka.TopicPartition) bool {
-		if p, err := layout.Partition(tp); err != nil {
-			unreachable[tp] = err
-		} else if p.Leader < 0 {
-			unreachable[tp] = errors.New("it has no leader")
-		}
-		return unreachable[tp] != nil
-	})
-	found, failures := t.cluster.ListOffsets(ctx, led, at, client.ReadUncommitted)
-	maps.Copy(failures, unreachable)
-	if err := failures.Err(); err != nil {
-		return found, fmt.Errorf("Cannot get the offsets of %w", err)
-	}
-	return found, nil
 }

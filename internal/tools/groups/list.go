@@ -51,7 +51,7 @@ func (t *tool) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var rows [][]string
+	var rows cli.Table
 	add := func(group, groupType, state string) {
 		row := []string{group}
 		if t.given("type") {
@@ -73,7 +73,7 @@ func (t *tool) list(ctx context.Context) error {
 	if len(rows[0]) == 1 {
 		t.printTable([]int{0}, rows[1:])
 	} else {
-		t.printTable([]int{widest(rows, 0, 15) + 10, 20, 20}, rows)
+		t.printTable([]int{rows.Widest(0, 15) + 10, 20, 20}, rows)
 	}
 	return nil
 }

@@ -236,8 +236,7 @@ func (f *offsetsFile) groups() []string {
 	for i, e := range f.entries {
 		names[i] = e.group
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return cli.Distinct(names)
 }
 
 // check refuses partitions that do not exist, or that are outside a sorted scope, if there is one.
@@ -261,25 +260,4 @@ func (f *offsetsFile) offsetsOf(group string) client.Offsets {
 		}
 	}
 	return offsets
-}
-
-func exportPlans(plans []groupPlan, withGroups bool) string {
-	var text strings.Builder
-	for _, plan := range plans {
-		for _, tp := range client.InOrder(plan.offsets) {
-			if withGroups {
-				text.WriteString(exportedName(plan.group) + ",")
-			}
-			fmt.Fprintf(&text, "%s,%d,%d\n", exportedName(tp.Topic), tp.Partition, plan.offsets[tp])
-		}
-	}
-	return text.String()
-}
-
-// exportedName quotes the names that Kafka's tool quotes, which is more than CSV needs.
-func exportedName(name string) string {
-	if len([]rune(name)) <= 24 && !strings.ContainsFunc(name, func(r rune) bool { return r <= ',' }) {
-		return name
-	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }

@@ -1,11 +1,9 @@
 package groups
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"strings"
 	"time"
@@ -60,7 +58,7 @@ func (t *tool) reset(ctx context.Context) error {
 		fmt.Fprintln(t.cmd.OutOrStdout(), exportPlans(done, len(t.groups) != 1))
 		return err
 	}
-	rows := [][]string{{"GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"}}
+	rows := cli.Table{{"GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"}}
 	for _, plan := range done {
 		for _, tp := range client.InOrder(plan.offsets) {
 			rows = append(rows, []string{plan.group, tp.Topic, fmt.Sprint(tp.Partition), fmt.Sprint(plan.offsets[tp])})
@@ -162,54 +160,4 @@ func (t *tool) newOffsets(ctx context.Context, layout client.Layout, group strin
 		return t.offsetsAtTime(ctx, layout, partitions)
 	}
 	return t.withinLogs(ctx, layout, wanted)
-}
-
-func (t *tool) offsetsAtTime(ctx context.Context, layout client.Layout, partitions []kafka.TopicPartition) (client.Offsets, error) {
-	// The ends come first, so that a record which arrives between the two questions is not skipped.
-	offsets, endErr := t.offsetsAt(ctx, layout, partitions, client.Latest)
-	found, err := t.offsetsAt(ctx, layout, partitions, t.target.time)
-	if err = cmp.Or(endErr, err); err != nil {
-		return nil, err
-	}
-	for _, tp := range partitions {
-		if found[tp] != kafka.NoOffset {
-			offsets[tp] = found[tp]
-		} else {
-			fmt.Fprintf(t.notices(), "\nWarn: Partition %d from topic %s is empty. Falling back to latest known offset.\n", tp.Partition, tp.Topic)
-		}
-	}
-	return offsets, nil
-}
-
-// orLatest gives each partition its known offset, or else the end of its log.
-func (t *tool) orLatest(ctx context.Context, layout client.Layout, partitions []kafka.TopicPartition, known client.Offsets) (client.Offsets, error) {
-	offsets := client.Offsets{}
-	var unknown []kafka.TopicPartition
-	for _, tp := range partitions {
-		if offset, has := known[tp]; has {
-			offsets[tp] = offset
-		} else {
-			unknown = append(unknown, tp)
-		}
-	}
-	ends, err := t.offsetsAt(ctx, layout, unknown, client.Latest)
-	maps.Copy(offsets, ends)
-	return offsets, err
-}
-
-// withinLogs moves an offset that lies outside its log to the nearer end.
-func (t *tool) withinLogs(ctx context.Context, layout client.Layout, wanted client.Offsets) (client.Offsets, error) {
-	partitions := client.InOrder(wanted)
-	starts, startErr := t.offsetsAt(ctx, layout, partitions, client.Earliest)
-	ends, err := t.offsetsAt(ctx, layout, partitions, client.Latest)
-	if err = cmp.Or(startErr, err); err != nil {
-		return nil, err
-	}
-	offsets := client.Offsets{}
-	for _, tp := range partitions {
-		if offsets[tp] = min(max(wanted[tp], starts[tp]), ends[tp]); offsets[tp] != wanted[tp] {
-			cli.Warn(t.cmd, "%s runs from offset %d to %d, so %d becomes %d", tp, starts[tp], ends[tp], wanted[tp], offsets[tp])
-		}
-	}
-	return offsets, nil
 }

@@ -35,15 +35,14 @@ func parseTopics(flags []string) ([]topicChoice, error) {
 // chosenPartitions lists the partitions of --topic in order, and fails unless they all exist.
 func (t *tool) chosenPartitions(layout client.Layout) (partitions []kafka.TopicPartition, err error) {
 	for _, choice := range t.topics {
-		topic, exists := layout.Topic(choice.name)
-		if !exists {
-			return nil, fmt.Errorf("topic %q does not exist", choice.name)
+		all, err := layout.PartitionsOf(choice.name)
+		if err != nil {
+			return nil, err
 		}
-		partitions = kafka.AppendPartitions(partitions, choice.name, choice.numbers)
 		if choice.numbers == nil {
-			for _, p := range topic.Partitions {
-				partitions = append(partitions, client.Named(choice.name, p.Partition))
-			}
+			partitions = append(partitions, all...)
+		} else {
+			partitions = kafka.AppendPartitions(partitions, choice.name, choice.numbers)
 		}
 	}
 	for _, tp := range partitions {

@@ -14,10 +14,12 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/java"
 )
 
 type tool struct {
-	connection      *client.Flags
+	connection      *connect.Flags
 	brokers, topics string
 }
 
@@ -28,7 +30,7 @@ func Command() *cobra.Command {
 		Short:   "Show the partitions and sizes in each log directory",
 		Example: "  klamm log-dirs --bootstrap-server localhost:9092 --describe --topic-list orders",
 	}
-	t := &tool{connection: client.AdminFlags(cmd)}
+	t := &tool{connection: connect.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.Bool("describe", false, "describe the log directories (required)")
 	flags.StringVar(&t.brokers, "broker-list", "", "ask only these `brokers`, as 0,1,2")
@@ -86,13 +88,11 @@ func (t *tool) chooseBrokers(ctx context.Context, cluster client.Cluster) ([]int
 	if err != nil || len(chosen) == 0 {
 		return layout.Brokers, err
 	}
-	unknown := slices.DeleteFunc(slices.Clone(chosen), func(id int32) bool { return slices.Contains(layout.Brokers, id) })
-	if len(unknown) > 0 {
+	if unknown := cli.Without(chosen, layout.Brokers); len(unknown) > 0 {
 		return nil, fmt.Errorf("ERROR: The given brokers do not exist from --broker-list: %s. Current existent brokers: %s",
 			cli.JoinIDs(unknown), cli.JoinIDs(layout.Brokers))
 	}
-	slices.Sort(chosen)
-	return slices.Compact(chosen), nil
+	return cli.Distinct(chosen), nil
 }
 
 type report struct {
@@ -136,7 +136,7 @@ func (t *tool) ask(ctx context.Context, cluster client.Cluster, id int32) (broke
 func (t *tool) describe(dir kmsg.DescribeLogDirsResponseDir) dirReport {
 	described := dirReport{LogDir: dir.Dir, Partitions: []partitionReport{}}
 	if err := client.ErrorFor(dir.ErrorCode, nil); err != nil {
-		described.Error = kmsg.StringPtr(client.JavaClass(err))
+		described.Error = kmsg.StringPtr(java.Exception(err))
 	}
 	wanted := cli.List(t.topics)
 	for _, topic := range dir.Topics {
@@ -144,7 +144,7 @@ func (t *tool) describe(dir kmsg.DescribeLogDirsResponseDir) dirReport {
 			continue
 		}
 		for _, p := range topic.Partitions {
-			name := fmt.Sprintf("%s-%d", topic.Topic, p.Partition)
+			name := client.Named(topic.Topic, p.Partition).String()
 			described.Partitions = append(described.Partitions, partitionReport{name, p.Size, p.OffsetLag, p.IsFuture})
 		}
 	}

@@ -16,11 +16,15 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/consume"
+	"klamm/internal/tools/internal/produce"
+	"klamm/internal/tools/internal/props"
 )
 
 const maxStreams = 256
@@ -80,7 +84,7 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	interrupted, restore := cli.UntilSignal(cmd.Context())
+	interrupted, restore := interrupt.Context(cmd.Context())
 	defer restore()
 	streams, ctx := errgroup.WithContext(interrupted)
 	for number := range t.streams {
@@ -108,27 +112,27 @@ func (t *tool) runStream(ctx context.Context, number int, pattern string) error 
 	return stream{t.cmd, source, target}.run(ctx)
 }
 
-func (t *tool) load(file string) (*client.Flags, *client.Properties, error) {
-	p, err := client.LoadProperties(file, nil)
+func (t *tool) load(file string) (*connect.Flags, *props.Set, error) {
+	p, err := props.Load(file, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	connection, err := client.FlagsIn(t.cmd, p, file)
+	connection, err := connect.FlagsIn(t.cmd, p, file)
 	return connection, p, err
 }
 
-func (t *tool) connectTarget(ctx context.Context) (*client.Producer, error) {
+func (t *tool) connectTarget(ctx context.Context) (*produce.Producer, error) {
 	connection, p, err := t.load(t.producerFile)
 	if err != nil {
 		return nil, err
 	}
 	p.Default("delivery.timeout.ms", strconv.Itoa(math.MaxInt32))
-	settings := p.ProducerSettings()
+	settings := produce.TakeSettings(p)
 	settings.OwnTimestamps = true
 	if settings.Acks == kgo.NoAck() {
 		p.Refuse("acks=0: the mirror commits only what the target has acknowledged")
 	}
-	return connection.ConnectProducer(ctx, p, settings)
+	return produce.Connect(ctx, connection, p, settings)
 }
 
 func (t *tool) connectSource(ctx context.Context, number int, pattern string) (client.Cluster, error) {
@@ -148,10 +152,10 @@ func (t *tool) connectSource(ctx context.Context, number int, pattern string) (c
 		p.Default("group.instance.id", fmt.Sprintf("%s-%d", instance, number))
 	}
 	p.Default("client.id", fmt.Sprintf("%s-%d", group, number))
-	fetching, isolation := p.FetchOptions()
-	starts := client.NewStarts(isolation)
-	source, err := connection.ConnectWith(ctx, p, slices.Concat(fetching, p.GroupOptions(group), []kgo.Opt{
-		kgo.ConsumeRegex(), kgo.ConsumeTopics(pattern), p.ResetOption("latest"), starts.Option(),
+	fetching, isolation := consume.FetchOptions(p)
+	starts := consume.NewStarts(isolation)
+	source, err := connection.ConnectWith(ctx, p, slices.Concat(fetching, consume.GroupOptions(p, group), []kgo.Opt{
+		kgo.ConsumeRegex(), kgo.ConsumeTopics(pattern), consume.ResetOption(p, "latest"), starts.Option(),
 		// Only marked offsets are committed, also at a rebalance, which waits for the poll to be delivered.
 		kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(),
 		kgo.AutoCommitInterval(time.Duration(t.commitMillis) * time.Millisecond),
@@ -166,9 +170,7 @@ func (t *tool) connectSource(ctx context.Context, number int, pattern string) (c
 func refuseLoop(ctx context.Context, source, target client.Cluster) error {
 	var ids [2]string
 	for i, cluster := range []client.Cluster{source, target} {
-		request := kmsg.NewPtrMetadataRequest()
-		request.Topics = []kmsg.MetadataRequestTopic{} // None, where nil means all.
-		response, err := request.RequestWith(ctx, cluster)
+		response, err := cluster.Outline(ctx)
 		if err != nil {
 			return err
 		}

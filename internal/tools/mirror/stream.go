@@ -13,6 +13,8 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/consume"
+	"klamm/internal/tools/internal/produce"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 type stream struct {
 	cmd    *cobra.Command
 	source client.Cluster
-	target *client.Producer
+	target *produce.Producer
 }
 
 // run copies until ctx ends or a record fails, and then commits what was acknowledged.
@@ -38,7 +40,7 @@ func (s stream) run(ctx context.Context) (err error) {
 
 	for err == nil && ctx.Err() == nil {
 		var fetches kgo.Fetches
-		fetches, err = client.Poll(ctx, s.cmd, s.source.Client, pollRecords)
+		fetches, err = consume.Poll(ctx, s.cmd, s.source.Client, pollRecords)
 		records := fetches.Records()
 		acknowledged := make([]atomic.Bool, len(records))
 		err = errors.Join(err, s.deliver(delivering, records, acknowledged))

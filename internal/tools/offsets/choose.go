@@ -74,8 +74,7 @@ func (t *tool) choose(layout client.Layout, rules []rule) []kafka.TopicPartition
 		if t.excludeInternal && topic.Internal {
 			continue
 		}
-		for _, each := range topic.Partitions {
-			p := client.Named(topic.Name, each.Partition)
+		for _, p := range topic.Names() {
 			if slices.ContainsFunc(rules, func(r rule) bool { return r.selects(p) }) {
 				chosen = append(chosen, p)
 			}

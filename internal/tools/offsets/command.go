@@ -13,18 +13,21 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 	"klamm/kafka"
 )
 
 type tool struct {
-	connection                         *client.Flags
+	connection                         *connect.Flags
 	topic, partitions, topicPartitions string
 	time                               string
 	excludeInternal                    bool
 }
 
 // namedTimes are the timestamps to which ListOffsets gives a meaning of their own.
-var namedTimes = map[string]int64{"latest": -1, "earliest": -2, "max-timestamp": -3, "earliest-local": -4, "latest-tiered": -5}
+var namedTimes = map[string]kafka.Timestamp{
+	"latest": client.Latest, "earliest": client.Earliest, "max-timestamp": -3, "earliest-local": -4, "latest-tiered": -5,
+}
 
 // Command returns the tool.
 func Command() *cobra.Command {
@@ -34,7 +37,7 @@ func Command() *cobra.Command {
 		Example: `  klamm get-offsets --bootstrap-server localhost:9092 --topic orders
   klamm get-offsets --bootstrap-server localhost:9092 --topic orders --time earliest`,
 	}
-	t := &tool{connection: client.AdminFlags(cmd).AllowBrokerList()}
+	t := &tool{connection: connect.AdminFlags(cmd).AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "only the topics that this `regex` matches")
 	flags.StringVar(&t.partitions, "partitions", "", "only these `partitions`, as 0,1,2")
@@ -76,7 +79,7 @@ func (t *tool) run(cmd *cobra.Command) error {
 	if len(chosen) == 0 {
 		return errors.New("Could not match any topic-partitions with the specified filters")
 	}
-	found, failures := cluster.ListOffsets(cmd.Context(), chosen, kafka.Timestamp(timestamp), client.ReadUncommitted)
+	found, failures := cluster.ListOffsets(cmd.Context(), chosen, timestamp, client.ReadUncommitted)
 
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	for _, tp := range chosen {
@@ -89,11 +92,12 @@ func (t *tool) run(cmd *cobra.Command) error {
 	return out.Flush()
 }
 
-func parseTime(text string) (int64, error) {
+func parseTime(text string) (kafka.Timestamp, error) {
 	if timestamp, named := namedTimes[text]; named {
 		return timestamp, nil
 	}
-	timestamp, err := strconv.ParseInt(text, 10, 64)
+	millis, err := strconv.ParseInt(text, 10, 64)
+	timestamp := kafka.Timestamp(millis)
 	if err != nil || timestamp < namedTimes["latest-tiered"] {
 		return 0, fmt.Errorf("Malformed time argument %s. Please use -1 or latest / -2 or earliest / -3 or max-timestamp / "+
 			"-4 or earliest-local / -5 or latest-tiered, or a specified long format timestamp", text)

@@ -13,8 +13,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/consume"
+	"klamm/internal/tools/internal/java"
+	"klamm/internal/tools/internal/props"
 	"klamm/kafka"
 )
 
@@ -26,7 +30,7 @@ const consumeColumns = "data.consumed.in.MB, MB.sec, data.consumed.in.nMsg, nMsg
 
 type consumerTest struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 
 	topic, dateFormat                string
 	messages                         int64
@@ -43,7 +47,7 @@ func ConsumerCommand() *cobra.Command {
 		Short:   "Measure the throughput of reading in a group",
 		Example: "  klamm consumer-perf-test --bootstrap-server localhost:9092 --topic orders --messages 100000",
 	}
-	t := &consumerTest{cmd: cmd, connection: client.RoleFlags(cmd, "consumer").AllowBrokerList()}
+	t := &consumerTest{cmd: cmd, connection: connect.RoleFlags(cmd, "consumer").AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name` (required)")
 	flags.Int64Var(&t.messages, "messages", 0, "how many records to read (required)")
@@ -63,7 +67,10 @@ func ConsumerCommand() *cobra.Command {
 }
 
 func (t *consumerTest) run(cmd *cobra.Command, _ []string) error {
-	_, badDate := formatDate(t.dateFormat, time.Time{})
+	_, badDate := java.FormatDate(t.dateFormat, time.Time{})
+	if badDate != nil {
+		badDate = fmt.Errorf("--date-format: %w", badDate)
+	}
 	if err := cmp.Or(cli.Require(cmd, "topic", "messages"), kafka.CheckTopicName(t.topic), badDate); err != nil {
 		return err
 	}
@@ -84,9 +91,13 @@ func (t *consumerTest) run(cmd *cobra.Command, _ []string) error {
 	defer cluster.Close()
 
 	if !t.hideHeader {
-		fmt.Fprintln(cmd.OutOrStdout(), map[bool]string{false: "start.time, end.time,", true: "time, threadId,"}[t.detailed], consumeColumns)
+		lead := "start.time, end.time,"
+		if t.detailed {
+			lead = "time, threadId,"
+		}
+		fmt.Fprintln(cmd.OutOrStdout(), lead, consumeColumns)
 	}
-	ctx, restore := cli.UntilSignal(cmd.Context())
+	ctx, restore := interrupt.Context(cmd.Context())
 	defer restore()
 	total, err := t.consume(ctx, cluster.Client, start)
 	if err != nil {
@@ -98,14 +109,18 @@ func (t *consumerTest) run(cmd *cobra.Command, _ []string) error {
 	return cluster.CommitUncommittedOffsets(cmd.Context())
 }
 
-func (t *consumerTest) options(p *client.Properties) []kgo.Opt {
-	p.SetFromFlags(t.cmd, map[string]string{"group": "group.id", "fetch-size": "max.partition.fetch.bytes"})
+func (t *consumerTest) options(p *props.Set) []kgo.Opt {
+	p.FromFlags(t.cmd, map[string]string{"group": "group.id", "fetch-size": "max.partition.fetch.bytes"})
 	p.Default("client.id", "perf-consumer-client")
 	group := p.Word("group.id", fmt.Sprint("perf-consumer-", rand.Uint32()))
-	fetching, _ := p.FetchOptions()
-	return slices.Concat(fetching, p.GroupOptions(group), []kgo.Opt{
+	start := "earliest"
+	if t.fromLatest {
+		start = "latest"
+	}
+	fetching, _ := consume.FetchOptions(p)
+	return slices.Concat(fetching, consume.GroupOptions(p, group), []kgo.Opt{
 		kgo.ConsumeTopics(t.topic),
-		p.ResetOption(map[bool]string{false: "earliest", true: "latest"}[t.fromLatest]),
+		consume.ResetOption(p, start),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, member *kgo.Client, _ map[string][]int32) {
 			t.joining.start()
 			_ = member.CommitUncommittedOffsets(ctx) // At worst the next owner reads some records again.
@@ -120,7 +135,7 @@ func (t *consumerTest) consume(ctx context.Context, source *kgo.Client, start ti
 	var joinedBefore time.Duration
 	for total.records < t.messages && ctx.Err() == nil {
 		wait, cancel := context.WithTimeout(ctx, time.Duration(t.timeoutMillis)*time.Millisecond)
-		fetches, err := client.Poll(wait, t.cmd, source, maxPollRecords)
+		fetches, err := consume.Poll(wait, t.cmd, source, maxPollRecords)
 		cancel()
 		if err != nil {
 			return total, err
@@ -154,7 +169,7 @@ func (t *consumerTest) printLine(lead string, total, window tally, now time.Time
 }
 
 func (t *consumerTest) date(at time.Time) string {
-	text, _ := formatDate(t.dateFormat, at) // The pattern was checked at the start.
+	text, _ := java.FormatDate(t.dateFormat, at) // The pattern was checked at the start.
 	return text
 }
 

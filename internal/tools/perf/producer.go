@@ -13,8 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/produce"
+	"klamm/internal/tools/internal/props"
 	"klamm/kafka"
 )
 
@@ -78,22 +81,22 @@ func (t *producerTest) run(cmd *cobra.Command, args []string) error {
 		cli.Warn(cmd, "--transactional-id has no effect without --transaction-duration-ms")
 	}
 	warnOfIdleFlags(cmd, "print-metrics")
-	p, err := client.LoadProperties(t.configFile, append(t.properties, args...))
+	p, err := props.Load(t.configFile, append(t.properties, args...))
 	if err != nil {
 		return err
 	}
-	connection, err := client.FlagsIn(cmd, p, "--producer-props and --producer.config")
+	connection, err := connect.FlagsIn(cmd, p, "--producer-props and --producer.config")
 	if err != nil {
 		return err
 	}
 	settings := t.settings(p)
-	values, err := t.payload.open(cmd, t.records, int(settings.MaxRecordBytes)-client.BatchBytesFor(&kgo.Record{}))
+	values, err := t.payload.open(cmd, t.records, int(settings.MaxRecordBytes)-produce.BatchBytesFor(&kgo.Record{}))
 	if err != nil {
 		return err
 	}
 	// Large records then take the same way as small ones, and do not wait for each other.
-	settings.BatchBytes = max(settings.BatchBytes, int32(client.BatchBytesFor(&kgo.Record{})+values.largest))
-	producer, err := connection.ConnectProducer(cmd.Context(), p, settings)
+	settings.BatchBytes = max(settings.BatchBytes, int32(produce.BatchBytesFor(&kgo.Record{})+values.largest))
+	producer, err := produce.Connect(cmd.Context(), connection, p, settings)
 	if err != nil {
 		return err
 	}
@@ -103,17 +106,17 @@ func (t *producerTest) run(cmd *cobra.Command, args []string) error {
 	}
 
 	stats := newProduceStats(cmd.OutOrStdout(), time.Now())
-	interrupted, restore := cli.UntilSignal(cmd.Context())
+	interrupted, restore := interrupt.Context(cmd.Context())
 	defer restore()
 	err = t.produce(interrupted, producer, values, stats)
 	stats.printTotal(time.Now())
 	return cmp.Or(stats.failure(), err)
 }
 
-func (t *producerTest) settings(p *client.Properties) client.ProducerSettings {
+func (t *producerTest) settings(p *props.Set) produce.Settings {
 	p.Default("client.id", "perf-producer-client")
 	p.Default("linger.ms", "0")
-	settings := p.ProducerSettings()
+	settings := produce.TakeSettings(p)
 	// As in Java, only buffer.memory limits what waits to be sent.
 	settings.Options = append(settings.Options, kgo.MaxBufferedRecords(1<<20))
 	if t.transactionMillis > 0 {
@@ -124,7 +127,7 @@ func (t *producerTest) settings(p *client.Properties) client.ProducerSettings {
 }
 
 // produce stops at a signal or the first failure, and waits for what it has sent.
-func (t *producerTest) produce(interrupted context.Context, producer *client.Producer, values payloads, stats *produceStats) error {
+func (t *producerTest) produce(interrupted context.Context, producer *produce.Producer, values payloads, stats *produceStats) error {
 	ctx := context.WithoutCancel(interrupted)
 	pace := cli.Pace{Start: time.Now(), PerSecond: t.throughput}
 	var begun time.Time // Of the open transaction.

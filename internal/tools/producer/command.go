@@ -9,20 +9,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/props"
 	"klamm/kafka"
 )
 
 type tool struct {
-	connection       *client.Flags
+	connection       *connect.Flags
 	topic            string
 	sync             bool
 	lineReader       string
@@ -60,7 +59,7 @@ func Command() *cobra.Command {
 		Example: `  klamm console-producer --bootstrap-server localhost:9092 --topic orders
   klamm console-producer --bootstrap-server localhost:9092 --topic orders --property parse.key=true --property key.separator=:`,
 	}
-	t := &tool{connection: client.ConsoleFlags(cmd, "producer").AllowBrokerList()}
+	t := &tool{connection: connect.ConsoleFlags(cmd, "producer").AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name` (required)")
 	flags.BoolVar(&t.sync, "sync", false, "wait for each record before reading the next")
@@ -81,7 +80,7 @@ func (t *tool) run(cmd *cobra.Command, args []string) error {
 	if !strings.HasSuffix(t.lineReader, "LineMessageReader") {
 		return fmt.Errorf("--line-reader %s: Klamm's tools cannot load Java classes", t.lineReader)
 	}
-	readerProperties, err := client.LoadProperties(t.readerFile, t.readerProperties)
+	readerProperties, err := props.Load(t.readerFile, t.readerProperties)
 	if err != nil {
 		return err
 	}
@@ -97,7 +96,7 @@ func (t *tool) run(cmd *cobra.Command, args []string) error {
 
 	// A read cannot be interrupted, so on a signal it is left to end with the
 	// process, and what has been read is still delivered.
-	interrupted, restoreSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	interrupted, restoreSignals := interrupt.Context(cmd.Context())
 	read := make(chan error, 1)
 	go func() { read <- t.readLines(interrupted, cmd, format, out) }()
 	select {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/props"
 )
 
 // lineFormat turns a line, "[headers<TAB>][key<TAB>]value", into a record.
@@ -21,7 +21,7 @@ type lineFormat struct {
 	nullMarker             []byte // Nil if there is none.
 }
 
-func newLineFormat(p *client.Properties) lineFormat {
+func newLineFormat(p *props.Set) lineFormat {
 	const unset = "\n" // No line can hold one.
 	format := lineFormat{
 		parseKey:           p.Bool("parse.key", false),

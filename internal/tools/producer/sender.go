@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/produce"
 )
 
 // sender writes lines to one topic, and stops at the first that fails.
 type sender struct {
-	*client.Producer
+	*produce.Producer
 	topic string
 	sync  bool
 
@@ -31,8 +31,8 @@ func (t *tool) connect(cmd *cobra.Command) (*sender, error) {
 	for _, each := range propertyFlags {
 		keyOfFlag[each.flag] = each.property
 	}
-	p.SetFromFlags(cmd, keyOfFlag)
-	producer, err := t.connection.ConnectProducer(cmd.Context(), p, p.ProducerSettings())
+	p.FromFlags(cmd, keyOfFlag)
+	producer, err := produce.Connect(cmd.Context(), t.connection, p, produce.TakeSettings(p))
 	if err != nil {
 		return nil, err
 	}

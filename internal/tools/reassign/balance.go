@@ -11,7 +11,8 @@ import (
 
 	"klamm/internal/placement"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -24,7 +25,7 @@ const (
 
 // balancing has the flags that rebalance and drain share.
 type balancing struct {
-	connection           *client.Flags
+	connection           *connect.Flags
 	by, save, brokerList string
 	execute, ignoreRacks bool
 	throttle             int64
@@ -37,7 +38,7 @@ var movingFlags = []string{"by", "save", "broker-list", "disable-rack-aware", "t
 var measures = map[string]placement.Measure{"count": placement.ByCount, "bytes": placement.ByBytes}
 
 func addBalancingFlags(cmd *cobra.Command) *balancing {
-	b := &balancing{connection: client.AdminFlags(cmd)}
+	b := &balancing{connection: connect.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.BoolVar(&b.execute, "execute", false, "carry the plan out; without this it is only shown")
 	flags.StringVar(&b.by, "by", "count", "even out replicas by `count` or by bytes")
@@ -139,7 +140,7 @@ func (b *balancing) run(s session, leaving []int32) error {
 		s.printf("Nothing has been changed. Add --execute to carry this out.\n")
 	}
 	if err == nil && len(stranded) > 0 {
-		err = fmt.Errorf("these have no leader to copy from, and stay where they are: %s", someNamed(stranded))
+		err = fmt.Errorf("these have no leader to copy from, and stay where they are: %s", words.Some(stranded))
 	}
 	return err
 }
@@ -151,18 +152,18 @@ func (b *balancing) place(s session, now snapshot, partitions []placement.Partit
 		if ids, err = now.parseLive(b.brokerList); err != nil {
 			return nil, err
 		}
-	} else if down := without(holders, ids); leaving == nil && len(down) > 0 {
+	} else if down := cli.Without(holders, ids); leaving == nil && len(down) > 0 {
 		// It may only be restarting, and then all its data would be copied for nothing.
 		return nil, fmt.Errorf("replicas are on %s, not running; start it, or move them with: klamm drain %s", brokersNamed(down), cli.JoinIDs(down))
 	}
-	brokers, err := now.receivers(without(ids, leaving), b.ignoreRacks)
+	brokers, err := now.receivers(cli.Without(ids, leaving), b.ignoreRacks)
 	if err != nil {
 		return nil, err
 	}
 	if leaving == nil {
 		return placement.Rebalance(brokers, partitions, measures[b.by])
 	}
-	if unknown := without(leaving, slices.Concat(holders, now.Brokers)); len(unknown) > 0 {
+	if unknown := cli.Without(leaving, slices.Concat(holders, now.Brokers)); len(unknown) > 0 {
 		cli.Warn(s.cmd, "nothing is known of %s: not running, and no replicas", brokersNamed(unknown))
 	}
 	return placement.Drain(brokers, partitions, kafka.BrokerIDs(leaving), measures[b.by])
@@ -192,98 +193,4 @@ func (now snapshot) changes(before []placement.Partition, placed [][]kafka.Broke
 		}
 	}
 	return p, stranded
-}
-
-// batches orders the work: the moves under way, then those that copy, then those
-// that only reorder. A move under way that the plan changes is replaced at once,
-// as it may be waiting for the very broker that is being drained.
-func (now snapshot) batches(p plan, size int) []plan {
-	var batches []plan
-	if running := now.underWay(); len(running) > 0 {
-		for tp := range running {
-			if t, changed := p[tp]; changed {
-				running[tp] = t
-			}
-		}
-		batches = append(batches, running)
-	}
-	var copying, reordering []kafka.TopicPartition
-	for _, tp := range client.InOrder(p) {
-		switch _, running := now.moves[tp]; {
-		case running:
-		case len(without(p[tp].replicas, now.assignment(tp).replicas)) > 0:
-			copying = append(copying, tp)
-		default:
-			reordering = append(reordering, tp)
-		}
-	}
-	for _, chunk := range slices.Concat(slices.Collect(slices.Chunk(copying, size)), slices.Collect(slices.Chunk(reordering, reordersPerBatch))) {
-		batch := plan{}
-		for _, tp := range chunk {
-			batch[tp] = p[tp]
-		}
-		batches = append(batches, batch)
-	}
-	return batches
-}
-
-func (b *balancing) carryOut(s session, now snapshot, p plan, sizes disks) error {
-	everything := now.underWay()
-	maps.Copy(everything, p)
-	job := s.newJob(now, everything, sizes)
-	err := b.runBatches(job, now.batches(p, b.batchSize))
-	if job.meter.close(); s.ctx.Err() != nil {
-		return s.ctx.Err()
-	}
-	if err == nil {
-		err = s.restoreLeaders(nil)
-	}
-	// This also sweeps up after a run that was interrupted.
-	if err = errors.Join(err, s.sweepThrottles()); err == nil {
-		s.printf("Done.\n")
-	}
-	return err
-}
-
-func (b *balancing) runBatches(job *job, batches []plan) error {
-	for i, batch := range batches {
-		now, err := job.snapshot()
-		if err != nil {
-			return err
-		}
-		maps.DeleteFunc(batch, func(tp kafka.TopicPartition, _ target) bool { return len(now.assignment(tp).replicas) == 0 })
-		job.meter.say(fmt.Sprintf("Batch %d of %d: %s", i+1, len(batches), counted(len(batch), "partition")))
-		for tp, t := range batch {
-			if err := now.checkKeepsData(tp, t.replicas); err != nil {
-				return err
-			}
-		}
-		if b.throttle != noThrottle {
-			err = job.throttle(now, batch, b.throttle)
-		} else if i == 0 { // An interrupted run may have left one.
-			_, err = job.editBrokers(now.Brokers, edits{leaderRate: nil, followerRate: nil})
-		}
-		if err != nil {
-			return err
-		}
-		if err := job.alter(batch); err != nil {
-			return err
-		}
-		if err := job.await(batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s session) sweepThrottles() error {
-	now, err := s.snapshot()
-	if err != nil {
-		return err
-	}
-	topics, err := s.throttledTopics(now)
-	if err != nil || len(topics) == 0 {
-		return err
-	}
-	return s.clearIfIdle(topics)
 }

@@ -7,6 +7,7 @@
 package reassign
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 )
 
 const (
@@ -34,19 +35,27 @@ type options struct {
 
 func (o options) timeout() time.Duration { return time.Duration(o.timeoutMillis) * time.Millisecond }
 
-// action is one of the things that the tool can be told to do.
-type action struct {
-	name, help         string
-	required, optional []string
-	run                func(s session, o options, p plan) error
-}
+// step carries an action out. It has a plan if the action needs the file of one.
+type step func(s session, o options, p plan) error
 
-var actions = []action{
-	{"generate", "propose a plan that puts topics on the listed brokers", []string{topicsFlag, "broker-list"}, []string{"disable-rack-aware"}, generate},
-	{"execute", "start the moves of a plan", []string{planFlag}, []string{"additional", "throttle", dirThrottleFlag, "timeout", "wait", "preserve-throttles"}, execute},
-	{"verify", "report on a plan, and clear its throttles if it is done", []string{planFlag}, []string{"preserve-throttles"}, verify},
-	{"cancel", "cancel the moves of a plan", []string{planFlag}, []string{"preserve-throttles", "timeout"}, cancel},
-	{"list", "list the moves under way", nil, nil, list},
+var actions = cli.Actions[step]{
+	{
+		Name: "generate", Help: "propose a plan that puts topics on the listed brokers", Run: generate,
+		Needs: []string{topicsFlag, "broker-list"}, Takes: []string{"disable-rack-aware"},
+	},
+	{
+		Name: "execute", Help: "start the moves of a plan", Run: execute,
+		Needs: []string{planFlag}, Takes: []string{"additional", "throttle", dirThrottleFlag, "timeout", "wait", "preserve-throttles"},
+	},
+	{
+		Name: "verify", Help: "report on a plan, and clear its throttles if it is done", Run: verify,
+		Needs: []string{planFlag}, Takes: []string{"preserve-throttles"},
+	},
+	{
+		Name: "cancel", Help: "cancel the moves of a plan", Run: cancel,
+		Needs: []string{planFlag}, Takes: []string{"preserve-throttles", "timeout"},
+	},
+	{Name: "list", Help: "list the moves under way", Run: list},
 }
 
 // Command returns kafka-reassign-partitions.sh.
@@ -60,12 +69,10 @@ func Command() *cobra.Command {
 		Example: `  klamm reassign-partitions --bootstrap-server localhost:9092 --list
   klamm reassign-partitions --bootstrap-server localhost:9092 --execute --reassignment-json-file plan.json --throttle 50000000`,
 	}
-	connection := client.AdminFlags(cmd)
+	connection := connect.AdminFlags(cmd)
 	var o options
 	flags := cmd.Flags()
-	for _, a := range actions {
-		flags.Bool(a.name, false, a.help)
-	}
+	actions.AddFlags(cmd)
 	flags.StringVar(&o.planFile, planFlag, "", "the `file` with the plan")
 	flags.StringVar(&o.topicsFile, topicsFlag, "", "a `file` like "+`{"topics": [{"topic": "orders"}]}`)
 	flags.StringVar(&o.brokerList, "broker-list", "", "the `ids` of the brokers to use, such as 0,1,2")
@@ -82,10 +89,10 @@ func Command() *cobra.Command {
 		if err = errors.Join(connection.Check(), err, checkRate(o.throttle), checkRate(o.dirThrottle)); err != nil {
 			return err
 		}
-		err = a.start(cmd, connection, o)
+		err = perform(a, cmd, connection, o)
 		// Scripts look for Kafka's failures on standard output. That of
 		// --generate goes to a file, where nobody would see them.
-		if err != nil && !errors.Is(err, cli.ErrReported) && a.name != "generate" {
+		if err != nil && !errors.Is(err, cli.ErrReported) && a.Name != "generate" {
 			fmt.Fprintln(cmd.OutOrStdout(), "Error:", err)
 			return cli.ErrReported
 		}
@@ -93,30 +100,24 @@ func Command() *cobra.Command {
 	})
 }
 
-func (a action) start(cmd *cobra.Command, connection *client.Flags, o options) (err error) {
+func perform(a cli.Action[step], cmd *cobra.Command, connection *connect.Flags, o options) (err error) {
 	var p plan
-	if slices.Contains(a.required, planFlag) {
+	if slices.Contains(a.Needs, planFlag) {
 		if p, err = readPlan(cmd, o.planFile); err != nil {
 			return err
 		}
 	}
-	return connected(cmd, connection, func(s session) error { return a.run(s, o, p) })
+	return connected(cmd, connection, func(s session) error { return a.Run(s, o, p) })
 }
 
-func chooseAction(cmd *cobra.Command) (action, error) {
-	chosen := slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return !cmd.Flags().Changed(a.name) })
+func chooseAction(cmd *cobra.Command) (a cli.Action[step], err error) {
+	chosen := actions.Given(cmd)
 	if len(chosen) != 1 {
-		return action{}, errors.New("Command must include exactly one action: --generate, --execute, --verify, --cancel, --list")
+		return a, errors.New("Command must include exactly one action: --generate, --execute, --verify, --cancel, --list")
 	}
-	a := chosen[0]
-	for _, other := range actions {
-		for _, flag := range slices.Concat(other.required, other.optional) {
-			if !slices.Contains(a.required, flag) && !slices.Contains(a.optional, flag) {
-				if err := cli.Exclude(cmd, flag, a.name); err != nil {
-					return a, err
-				}
-			}
-		}
+	a = chosen[0]
+	for _, flag := range actions.Foreign(a) {
+		err = cmp.Or(err, cli.Exclude(cmd, flag, a.Name))
 	}
-	return a, cli.Require(cmd, a.required...)
+	return a, cmp.Or(err, cli.Require(cmd, a.Needs...))
 }

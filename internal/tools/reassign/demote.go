@@ -10,6 +10,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -29,9 +30,9 @@ func (s session) demote(brokers []int32, undo, execute bool) error {
 		return err
 	}
 	if undo {
-		demoted = without(demoted, brokers)
+		demoted = cli.Without(demoted, brokers)
 	} else {
-		demoted = distinct(slices.Concat(demoted, brokers))
+		demoted = cli.Distinct(slices.Concat(demoted, brokers))
 	}
 	sizes, _ := s.describeDisks(now.Brokers, nil) // They only fill in the table.
 	before, after := shares{}, shares{}
@@ -66,7 +67,7 @@ func (s session) demote(brokers []int32, undo, execute bool) error {
 		return nil
 	}
 	if kept := now.ledBy(brokers); len(kept) > 0 {
-		cli.Warn(s.cmd, "no other replica of these is in sync, so they keep their leader until one is: %s", someNamed(kept))
+		cli.Warn(s.cmd, "no other replica of these is in sync, so they keep their leader until one is: %s", words.Some(kept))
 	}
 	s.printf("Done. This lasts until: klamm drain %s --leaders-only --undo --execute\n", cli.JoinIDs(brokers))
 	return nil
@@ -89,8 +90,8 @@ func (s session) demoted(now snapshot) ([]int32, error) {
 
 // leaderGiven says who will lead a partition once the standing of some brokers has changed.
 func leaderGiven(p kmsg.MetadataResponseTopicPartition, demoted, changed []int32) int32 {
-	willing := without(p.Replicas, demoted)
-	able := without(willing, without(willing, p.ISR))
+	willing := cli.Without(p.Replicas, demoted)
+	able := cli.Without(willing, cli.Without(willing, p.ISR))
 	if p.Leader < 0 || len(able) == 0 {
 		return p.Leader
 	}
@@ -117,7 +118,7 @@ func (s session) awaitLeaders(demoted, changed []int32) (now snapshot, err error
 		if _, err := s.cluster.Elect(ctx, client.Preferred, wrong); err != nil {
 			return err
 		}
-		return fmt.Errorf("the leaders of these have not changed: %s", someNamed(wrong))
+		return fmt.Errorf("the leaders of these have not changed: %s", words.Some(wrong))
 	})
 	return now, err
 }

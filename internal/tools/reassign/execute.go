@@ -9,6 +9,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/words"
 )
 
 func execute(s session, o options, p plan) error {
@@ -42,7 +43,7 @@ func execute(s session, o options, p plan) error {
 // interrupted --wait.
 func (now snapshot) runsOnly(p plan) bool {
 	for tp, m := range now.moves {
-		if !slices.Equal(m.target(), p[tp].replicas) {
+		if !slices.Equal(m.Target(), p[tp].replicas) {
 			return false
 		}
 	}
@@ -58,7 +59,7 @@ func (s session) check(now snapshot, p plan) error {
 			return t.source.Errorf("%v", err)
 		}
 		for slot, id := range t.replicas {
-			if !now.live(id) && (t.dir(slot) != anyDir || !slices.Contains(now.assignment(tp).replicas, id)) {
+			if !now.live(id) && (t.dir(slot) != anyDir || !slices.Contains(now.assignment(tp).Replicas, id)) {
 				return fmt.Errorf("%w (%w)", now.unknownBroker(id), t.source.Errorf("%s", tp))
 			}
 		}
@@ -97,7 +98,7 @@ func (s session) start(now snapshot, o options, p plan) error {
 	}
 	// Told in advance, a broker copies a new replica straight to the right disk.
 	arriving := slices.DeleteFunc(p.placements(), func(to placed) bool {
-		return slices.Contains(now.assignment(to.TopicPartition).replicas, to.broker)
+		return slices.Contains(now.assignment(to.TopicPartition).Replicas, to.broker)
 	})
 	if _, err := s.place(arriving); err != nil {
 		return err
@@ -105,7 +106,7 @@ func (s session) start(now snapshot, o options, p plan) error {
 	if err := s.alter(p); err != nil {
 		return err
 	}
-	s.printf("Successfully started partition %s for %s\n", plural("reassignment", len(p)), client.Join(client.InOrder(p), ","))
+	s.printf("Successfully started partition %s for %s\n", words.Plural("reassignment", len(p)), client.Join(client.InOrder(p), ","))
 	return nil
 }
 
@@ -128,6 +129,6 @@ func (s session) follow(before snapshot, p plan, preserveThrottles bool) error {
 			return err
 		}
 	}
-	s.printf("Reassignment of %s is completed.\n", counted(len(p), "partition"))
+	s.printf("Reassignment of %s is completed.\n", words.Count(len(p), "partition"))
 	return nil
 }

@@ -48,20 +48,16 @@ func parseBrokers(text string) ([]int32, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the list of brokers: %w", err)
 	}
-	return distinct(ids), nil
+	return cli.Distinct(ids), nil
 }
 
 // parseLive refuses a broker that is down, which Kafka's tool drops in silence.
 func (now snapshot) parseLive(text string) ([]int32, error) {
 	ids, err := parseBrokers(text)
-	if down := without(ids, now.Brokers); len(down) > 0 {
+	if down := cli.Without(ids, now.Brokers); len(down) > 0 {
 		return nil, now.unknownBroker(down[0])
 	}
 	return ids, err
-}
-
-func (now snapshot) unknownBroker(id int32) error {
-	return fmt.Errorf("Unknown broker id %d; the live brokers are %s", id, cli.JoinIDs(now.Brokers))
 }
 
 func (now snapshot) receivers(ids []int32, ignoreRacks bool) ([]kafka.Broker, error) {
@@ -81,8 +77,8 @@ func (now snapshot) receivers(ids []int32, ignoreRacks bool) ([]kafka.Broker, er
 func (now snapshot) toPlan(names []kafka.TopicPartition, d disks) []placement.Partition {
 	partitions := make([]placement.Partition, 0, len(names))
 	for _, tp := range names {
-		if m := now.assignment(tp); len(m.replicas) > 0 {
-			partitions = append(partitions, placement.Partition{TopicPartition: tp, Replicas: kafka.BrokerIDs(m.target()), Bytes: d.size(tp, m.replicas)})
+		if m := now.assignment(tp); len(m.Replicas) > 0 {
+			partitions = append(partitions, placement.Partition{TopicPartition: tp, Replicas: kafka.BrokerIDs(m.Target()), Bytes: d.size(tp, m.Replicas)})
 		}
 	}
 	return partitions
@@ -93,7 +89,7 @@ func (now snapshot) toPlan(names []kafka.TopicPartition, d disks) []placement.Pa
 func (now snapshot) rollback(p plan) plan {
 	back := plan{}
 	for tp := range p {
-		back[tp] = target{replicas: now.assignment(tp).origin()}
+		back[tp] = target{replicas: now.assignment(tp).Origin()}
 	}
 	return back
 }

@@ -11,6 +11,8 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/wakeup"
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -37,8 +39,8 @@ func (s session) newJob(now snapshot, p plan, d disks) *job {
 	var total int64
 	for tp, t := range p {
 		m := now.assignment(tp)
-		j.sizes[tp] = d.size(tp, m.replicas)
-		for _, id := range without(t.replicas, m.origin()) {
+		j.sizes[tp] = d.size(tp, m.Replicas)
+		for _, id := range cli.Without(t.replicas, m.Origin()) {
 			j.copies[replica{tp, id}] = 0
 			total += j.sizes[tp]
 		}
@@ -62,12 +64,10 @@ func (j *job) await(batch plan) error {
 		case len(astray) == 0:
 			return nil
 		case time.Since(lastMoving) > metadataLag:
-			return fmt.Errorf("these did not end up as planned, so someone has cancelled or changed their moves: %s", someNamed(astray))
+			return fmt.Errorf("these did not end up as planned, so someone has cancelled or changed their moves: %s", words.Some(astray))
 		}
-		select {
-		case <-j.ctx.Done():
+		if wakeup.Wait(j.ctx, nil, time.Now().Add(pause)); j.ctx.Err() != nil {
 			return j.ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }
@@ -78,15 +78,15 @@ func (j *job) look(now snapshot, batch plan) (moving bool, astray []kafka.TopicP
 	partitions, placements := client.InOrder(batch), batch.placements()
 	receivers := brokersOf(placements)
 	for _, tp := range partitions {
-		receivers = append(receivers, now.moves[tp].adding...)
+		receivers = append(receivers, now.moves[tp].Adding...)
 	}
 	// A broker that does not answer only leaves the figures as they were.
-	d, _ := j.describeDisks(slices.DeleteFunc(distinct(receivers), func(id int32) bool { return !now.live(id) }), partitions)
+	d, _ := j.describeDisks(slices.DeleteFunc(cli.Distinct(receivers), func(id int32) bool { return !now.live(id) }), partitions)
 
 	for _, tp := range partitions {
 		_, running := now.moves[tp]
 		moving = moving || running
-		if current := now.assignment(tp).replicas; !running && len(current) > 0 && !slices.Equal(current, batch[tp].replicas) {
+		if current := now.assignment(tp).Replicas; !running && len(current) > 0 && !slices.Equal(current, batch[tp].replicas) {
 			astray = append(astray, tp)
 		}
 		for _, id := range batch[tp].replicas {
@@ -126,7 +126,7 @@ func (now snapshot) explainStalls(p plan, say func(reason string)) {
 		if !moving {
 			continue
 		}
-		for _, id := range without(m.target(), now.Brokers) {
+		for _, id := range cli.Without(m.Target(), now.Brokers) {
 			awaiting[id] = append(awaiting[id], tp)
 		}
 		if now.offline(tp) {
@@ -134,16 +134,11 @@ func (now snapshot) explainStalls(p plan, say func(reason string)) {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(awaiting)) {
-		say(fmt.Sprintf("broker %d is down, and these moves may have to wait for it: %s", id, someNamed(awaiting[id])))
+		say(fmt.Sprintf("broker %d is down, and these moves may have to wait for it: %s", id, words.Some(awaiting[id])))
 	}
 	if len(leaderless) > 0 {
-		say("these have no leader to copy from: " + someNamed(leaderless))
+		say("these have no leader to copy from: " + words.Some(leaderless))
 	}
-}
-
-func (now snapshot) offline(tp kafka.TopicPartition) bool {
-	p, err := now.Partition(tp)
-	return err == nil && !now.live(p.Leader)
 }
 
 // restoreLeaders holds preferred elections, for all partitions if given nil.
@@ -156,7 +151,7 @@ func (s session) restoreLeaders(partitions []kafka.TopicPartition) error {
 		return err == nil || errors.Is(err, kerr.ElectionNotNeeded) || errors.Is(err, kerr.UnknownTopicOrPartition)
 	})
 	if len(outcomes) > 0 {
-		cli.Warn(s.cmd, "the preferred leaders of these are down or not in sync yet: %s", someNamed(client.InOrder(outcomes)))
+		cli.Warn(s.cmd, "the preferred leaders of these are down or not in sync yet: %s", words.Some(client.InOrder(outcomes)))
 	}
 	return nil
 }

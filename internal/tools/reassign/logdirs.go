@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
 	"klamm/kafka"
 )
@@ -47,7 +48,7 @@ func brokersOf(placements []placed) []int32 {
 	for i, p := range placements {
 		brokers[i] = p.broker
 	}
-	return distinct(brokers)
+	return cli.Distinct(brokers)
 }
 
 // onDisk is what a broker has of a replica.

@@ -72,7 +72,7 @@ func threePartitions() snapshot {
 	}
 	return snapshot{
 		Layout: client.Layout{Brokers: []int32{1, 2}, Topics: []client.Topic{topic}},
-		moves:  map[kafka.TopicPartition]move{client.Named("a", 0): {[]int32{2, 3, 1}, []int32{2, 3}, []int32{1}}},
+		moves:  map[kafka.TopicPartition]client.Move{client.Named("a", 0): {Replicas: []int32{2, 3, 1}, Adding: []int32{2, 3}, Removing: []int32{1}}},
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"text/tabwriter"
 
 	"klamm/internal/placement"
+	"klamm/internal/tools/internal/cli"
+	"klamm/internal/words"
 	"klamm/kafka"
 )
 
@@ -37,7 +39,7 @@ func (s session) summarize(now snapshot, partitions []placement.Partition, p pla
 		to := from
 		if t, changed := p[partition.TopicPartition]; changed {
 			to = t.replicas
-			added := len(without(to, from))
+			added := len(cli.Without(to, from))
 			if copies, bytes = copies+added, bytes+int64(added)*partition.Bytes; added == 0 {
 				reorders++
 			}
@@ -48,19 +50,19 @@ func (s session) summarize(now snapshot, partitions []placement.Partition, p pla
 	}
 	s.printShares(now, before, after)
 	if len(now.moves) > 0 {
-		s.printf("Under way, and counted above as done: %s.\n", counted(len(now.moves), "move"))
+		s.printf("Under way, and counted above as done: %s.\n", words.Count(len(now.moves), "move"))
 	}
 	if len(p) == 0 {
 		s.printf("No replica needs to move.\n")
 		return
 	}
-	s.printf("To move: %s, %s. To reorder only: %s.\n", counted(copies, "replica"), size(bytes), counted(reorders, "partition"))
+	s.printf("To move: %s, %s. To reorder only: %s.\n", words.Count(copies, "replica"), size(bytes), words.Count(reorders, "partition"))
 }
 
 func (s session) printShares(now snapshot, before, after shares) {
 	table := tabwriter.NewWriter(s.cmd.OutOrStdout(), 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "BROKER\tRACK\tREPLICAS\tLEADERS\tBYTES")
-	for _, id := range distinct(slices.AppendSeq(slices.Clone(now.Brokers), maps.Keys(before))) {
+	for _, id := range cli.Distinct(slices.AppendSeq(slices.Clone(now.Brokers), maps.Keys(before))) {
 		name, was, will := fmt.Sprint(id), before[id], after[id]
 		if !now.live(id) {
 			name += " (down)"

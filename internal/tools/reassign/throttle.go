@@ -14,6 +14,8 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/java"
+	"klamm/internal/words"
 )
 
 // Kafka's settings for throttles: rates on brokers, and on topics the replicas
@@ -75,7 +77,7 @@ func (s session) editBrokers(brokers []int32, changes edits) (changed []int32, e
 		if err != nil {
 			return err
 		}
-		changed = without(distinct(brokers), without(brokers, layout.Brokers))
+		changed = cli.Without(cli.Distinct(brokers), cli.Without(brokers, layout.Brokers))
 		all := map[string]edits{}
 		for _, id := range changed {
 			all[strconv.Itoa(int(id))] = changes
@@ -92,8 +94,8 @@ func (s session) throttle(now snapshot, p plan, rate int64) error {
 	var brokers []int32
 	leaders, followers := map[string][]string{}, map[string][]string{}
 	for _, tp := range client.InOrder(all) {
-		origin := now.assignment(tp).origin()
-		for _, id := range distinct(slices.Concat(origin, all[tp].replicas)) {
+		origin := now.assignment(tp).Origin()
+		for _, id := range cli.Distinct(slices.Concat(origin, all[tp].replicas)) {
 			list := followers
 			if slices.Contains(origin, id) {
 				list = leaders
@@ -109,7 +111,7 @@ func (s session) throttle(now snapshot, p plan, rate int64) error {
 		return err
 	}
 	text := strconv.FormatInt(rate, 10)
-	_, err := s.editBrokers(distinct(brokers), edits{leaderRate: &text, followerRate: &text})
+	_, err := s.editBrokers(cli.Distinct(brokers), edits{leaderRate: &text, followerRate: &text})
 	return err
 }
 
@@ -129,11 +131,11 @@ func (s session) clearThrottles(now snapshot, topics []string) error {
 			holders = append(holders, p.Replicas...)
 		}
 	}
-	if down := without(distinct(holders), cleared); len(down) > 0 {
+	if down := cli.Without(cli.Distinct(holders), cleared); len(down) > 0 {
 		cli.Warn(s.cmd, "any throttle rate on %s stays, since only a running broker can change its settings", brokersNamed(down))
 	}
 	if len(topics) > 0 {
-		s.printf("Clearing topic-level throttles on %s %s\n", plural("topic", len(topics)), strings.Join(topics, ","))
+		s.printf("Clearing topic-level throttles on %s %s\n", words.Plural("topic", len(topics)), strings.Join(topics, ","))
 	}
 	return s.edit(kmsg.ConfigResourceTypeTopic, all)
 }
@@ -145,7 +147,7 @@ func (s session) clearIfIdle(topics []string) error {
 		return err
 	}
 	if len(now.moves) > 0 {
-		cli.Warn(s.cmd, "the throttles stay, as other partitions are still moving: %s", someNamed(client.InOrder(now.moves)))
+		cli.Warn(s.cmd, "the throttles stay, as other partitions are still moving: %s", words.Some(client.InOrder(now.moves)))
 		return nil
 	}
 	return s.clearThrottles(now, topics)
@@ -168,11 +170,24 @@ func (s session) throttledTopics(now snapshot) ([]string, error) {
 			return nil, err
 		}
 		for _, resource := range response.Resources {
-			if slices.ContainsFunc(resource.Configs, func(c client.Config) bool { return strings.Contains(client.OrNull(c.Value), ":") }) {
+			if slices.ContainsFunc(resource.Configs, func(c client.Config) bool { return strings.Contains(java.OrNull(c.Value), ":") }) {
 				throttled = append(throttled, resource.ResourceName)
 			}
 		}
 	}
 	slices.Sort(throttled)
 	return throttled, nil
+}
+
+// sweepThrottles clears what any move has left set, of this run or an earlier one.
+func (s session) sweepThrottles() error {
+	now, err := s.snapshot()
+	if err != nil {
+		return err
+	}
+	topics, err := s.throttledTopics(now)
+	if err != nil || len(topics) == 0 {
+		return err
+	}
+	return s.clearIfIdle(topics)
 }

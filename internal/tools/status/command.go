@@ -13,7 +13,7 @@ import (
 	"klamm/internal/health"
 	"klamm/internal/health/observe"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 )
 
 // exitCodes leave 1 to a failure of the tool itself, as in every other.
@@ -31,7 +31,7 @@ disks, on Java and Klamm brokers alike. The exit code is 0 if the cluster is
 healthy, 2 if it is degraded, 3 if it is failing, and 1 if it cannot be checked.`,
 		Example: "  klamm status --bootstrap-server localhost:9092\n  klamm status --bootstrap-server localhost:9092 --json",
 	}
-	connection := client.AdminFlags(cmd)
+	connection := connect.AdminFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the report as JSON")
 	return cli.Tool(cmd, func(cmd *cobra.Command, _ []string) error {
 		cluster, err := connection.Connect(cmd.Context())

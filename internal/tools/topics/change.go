@@ -12,6 +12,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/java"
 )
 
 // brokerTimeoutMillis is how long the controller may wait for a change to finish.
@@ -151,7 +152,7 @@ func (t *tool) delete(ctx context.Context) error {
 	}
 	failures := failureList{several: len(layout.Topics) > 1}
 	for _, result := range response.Topics {
-		failures.add(client.OrNull(result.Topic), result.ErrorCode, result.ErrorMessage)
+		failures.add(java.OrNull(result.Topic), result.ErrorCode, result.ErrorMessage)
 	}
 	return failures.err
 }

@@ -14,11 +14,12 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 )
 
 type tool struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 	cluster    client.Cluster
 	out        io.Writer
 
@@ -41,7 +42,7 @@ func Command() *cobra.Command {
 		Example: `  klamm topics --bootstrap-server localhost:9092 --create --topic orders --partitions 6 --replication-factor 3
   klamm topics --bootstrap-server localhost:9092 --describe --under-replicated-partitions`,
 	}
-	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
+	t := &tool{cmd: cmd, connection: connect.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.Bool("create", false, "create a topic")
 	flags.Bool("list", false, "list topics")

@@ -2,7 +2,6 @@ package topics
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/java"
 	"klamm/kafka"
 )
 
@@ -24,10 +24,8 @@ type partition struct {
 	topic  string
 	online bool
 	minISR int
-	move   *move // Nil unless it is being reassigned.
+	move   *client.Move // Nil unless it is being reassigned.
 }
-
-type move = kmsg.ListPartitionReassignmentsResponseTopicPartition
 
 type filter struct {
 	flag, help string
@@ -51,11 +49,11 @@ func (p partition) replicationFactor() int {
 	if p.move == nil {
 		return len(p.Replicas)
 	}
-	changing := slices.Concat(p.move.AddingReplicas, p.move.RemovingReplicas)
+	changing := slices.Concat(p.move.Adding, p.move.Removing)
 	if !slices.ContainsFunc(changing, func(id int32) bool { return slices.Contains(p.Replicas, id) }) {
 		return len(p.Replicas)
 	}
-	return len(p.move.Replicas) - len(p.move.AddingReplicas)
+	return len(p.move.Replicas) - len(p.move.Adding)
 }
 
 func (t *tool) describe(ctx context.Context) error {
@@ -73,8 +71,11 @@ func (t *tool) describe(ctx context.Context) error {
 		var partitions []partition
 		needed := minISR(configs[topic.Name])
 		for _, p := range topic.Partitions {
-			tp := kafka.TopicPartition{Topic: topic.Name, Partition: kafka.PartitionID(p.Partition)}
-			partitions = append(partitions, partition{p, topic.Name, slices.Contains(layout.Brokers, p.Leader), needed, moves[tp]})
+			described := partition{MetadataResponseTopicPartition: p, topic: topic.Name, online: slices.Contains(layout.Brokers, p.Leader), minISR: needed}
+			if move, moving := moves[client.Named(topic.Name, p.Partition)]; moving {
+				described.move = &move
+			}
+			partitions = append(partitions, described)
 		}
 		t.print(out, topic, partitions, overrides(configs[topic.Name]))
 	}
@@ -107,22 +108,13 @@ func (t *tool) toDescribe(ctx context.Context) (client.Layout, error) {
 
 // moves asks the controller, and does without it: a cluster that has none is
 // the one that most needs describing.
-func (t *tool) moves(ctx context.Context) map[kafka.TopicPartition]*move {
+func (t *tool) moves(ctx context.Context) map[kafka.TopicPartition]client.Move {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	response, err := kmsg.NewPtrListPartitionReassignmentsRequest().RequestWith(ctx, t.cluster)
-	if err == nil {
-		err = client.ErrorFor(response.ErrorCode, response.ErrorMessage)
-	}
+	moves, err := t.cluster.Moves(ctx)
 	if err != nil {
 		cli.Warn(t.cmd, "reassignments are not shown: %v", err)
 		return nil
-	}
-	moves := map[kafka.TopicPartition]*move{}
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			moves[kafka.TopicPartition{Topic: topic.Topic, Partition: kafka.PartitionID(p.Partition)}] = &p
-		}
 	}
 	return moves
 }
@@ -156,14 +148,14 @@ func (p partition) String() string {
 		p.topic, p.Partition, leader, cli.JoinIDs(p.Replicas), cli.JoinIDs(p.ISR))
 	if p.move != nil {
 		line += fmt.Sprintf("\tAdding Replicas: %s\tRemoving Replicas: %s",
-			cli.JoinIDs(p.move.AddingReplicas), cli.JoinIDs(p.move.RemovingReplicas))
+			cli.JoinIDs(p.move.Adding), cli.JoinIDs(p.move.Removing))
 	}
 	return line + "\tElr: N/A\tLastKnownElr: N/A" // Only KRaft has eligible leader replicas.
 }
 
 func minISR(configs []client.Config) int {
 	for _, config := range configs {
-		if count, err := strconv.Atoi(client.OrNull(config.Value)); config.Name == "min.insync.replicas" && err == nil {
+		if count, err := strconv.Atoi(java.OrNull(config.Value)); config.Name == "min.insync.replicas" && err == nil {
 			return count
 		}
 	}
@@ -173,25 +165,11 @@ func minISR(configs []client.Config) int {
 // overrides lists the settings that are not defaults, in the order of the Java
 // hash table that Kafka prints them from, so that the two lines can be compared.
 func overrides(configs []client.Config) []string {
-	buckets := uint32(16)
-	for len(configs) > int(buckets)*3/4 {
-		buckets *= 2
-	}
-	ordered := slices.SortedStableFunc(slices.Values(configs), func(a, b client.Config) int {
-		return cmp.Compare(javaHash(a.Name)%buckets, javaHash(b.Name)%buckets)
-	})
 	var pairs []string
-	for _, config := range ordered {
+	for _, config := range java.HashOrder(configs, func(c client.Config) string { return c.Name }) {
 		if config.Source != kmsg.ConfigSourceDefaultConfig {
-			pairs = append(pairs, config.Name+"="+client.OrNull(config.Value))
+			pairs = append(pairs, config.Name+"="+java.OrNull(config.Value))
 		}
 	}
 	return pairs
-}
-
-func javaHash(name string) (hash uint32) {
-	for _, r := range name {
-		hash = 31*hash + uint32(r)
-	}
-	return hash ^ hash>>16
 }

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,12 +14,13 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 	"klamm/kafka"
 )
 
 type tool struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 	cluster    client.Cluster
 
 	transactionalID, topic                  string
@@ -30,17 +30,30 @@ type tool struct {
 	maxTimeoutMinutes                       uint32
 }
 
-type verb struct {
-	needs, takes []string // Flags.
-	run          func(*tool, context.Context) error
-}
+type step func(*tool, context.Context) error
 
-var verbs = map[string]verb{
-	"list":               {nil, []string{"duration-filter"}, (*tool).list},
-	"describe":           {[]string{"transactional-id"}, nil, (*tool).describe},
-	"describe-producers": {[]string{"topic", "partition"}, []string{"broker-id"}, (*tool).describeProducers},
-	"abort":              {[]string{"topic", "partition"}, append([]string{"start-offset"}, markerFlags...), (*tool).abort},
-	"find-hanging":       {nil, []string{"topic", "partition", "broker-id", "max-transaction-timeout"}, (*tool).findHanging},
+// verbs are chosen by a word, where the actions of other tools have a switch.
+var verbs = cli.Actions[step]{
+	{
+		Name: "abort", Run: (*tool).abort,
+		Needs: []string{"topic", "partition"}, Takes: append([]string{"start-offset"}, markerFlags...),
+	},
+	{
+		Name: "describe", Run: (*tool).describe,
+		Needs: []string{"transactional-id"},
+	},
+	{
+		Name: "describe-producers", Run: (*tool).describeProducers,
+		Needs: []string{"topic", "partition"}, Takes: []string{"broker-id"},
+	},
+	{
+		Name: "find-hanging", Run: (*tool).findHanging,
+		Takes: []string{"topic", "partition", "broker-id", "max-transaction-timeout"},
+	},
+	{
+		Name: "list", Run: (*tool).list,
+		Takes: []string{"duration-filter"},
+	},
 }
 
 // markerFlags name a transaction to a broker that cannot describe its producers.
@@ -63,7 +76,7 @@ func Command() *cobra.Command {
 		Example: `  klamm transactions --bootstrap-server localhost:9092 list
   klamm transactions --bootstrap-server localhost:9092 find-hanging --broker-id 1`,
 	}
-	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd)}
+	t := &tool{cmd: cmd, connection: connect.AdminFlags(cmd)}
 	flags := cmd.Flags()
 	flags.Int64Var(&t.durationFilter, "duration-filter", -1, "list only transactions that began more than so many `ms` ago")
 	flags.StringVar(&t.transactionalID, "transactional-id", "", "the transactional `id` to describe")
@@ -79,32 +92,27 @@ func Command() *cobra.Command {
 }
 
 func (t *tool) run(cmd *cobra.Command, args []string) error {
-	name, err := cli.Verb(args, slices.Sorted(maps.Keys(verbs))...)
+	verb, err := verbs.Named(args)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(t.connection.Check(), t.checkFlags(name)); err != nil {
+	if err := cmp.Or(t.connection.Check(), t.checkFlags(verb)); err != nil {
 		return err
 	}
 	if t.cluster, err = t.connection.Connect(cmd.Context()); err != nil {
 		return err
 	}
 	defer t.cluster.Close()
-	return verbs[name].run(t, cmd.Context())
+	return verb.Run(t, cmd.Context())
 }
 
 func (t *tool) given(flag string) bool { return t.cmd.Flags().Changed(flag) }
 
-func (t *tool) checkFlags(name string) error {
-	own := slices.Concat(verbs[name].needs, verbs[name].takes)
-	for _, other := range verbs {
-		for _, flag := range cli.Given(t.cmd, slices.Concat(other.needs, other.takes)...) {
-			if !slices.Contains(own, flag) {
-				return fmt.Errorf("%s does not take --%s", name, flag)
-			}
-		}
-	}
-	switch err := cli.Require(t.cmd, verbs[name].needs...); {
+func (t *tool) checkFlags(verb cli.Action[step]) error {
+	name, foreign := verb.Name, cli.Given(t.cmd, verbs.Foreign(verb)...)
+	switch err := cli.Require(t.cmd, verb.Needs...); {
+	case len(foreign) > 0:
+		return fmt.Errorf("%s does not take --%s", name, foreign[0])
 	case err != nil:
 		return err
 	case t.partition < 0 || t.broker < 0 || t.startOffset < 0:
@@ -123,21 +131,12 @@ func (t *tool) chosenPartition() kafka.TopicPartition { return client.Named(t.to
 
 // printTable pads each column to its widest cell, and ends each cell with a tab.
 func (t *tool) printTable(header string, rows [][]string) {
-	rows = slices.Insert(rows, 0, strings.Fields(header))
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], len([]rune(cell)))
-		}
+	table := cli.Table(slices.Insert(rows, 0, strings.Fields(header)))
+	widths := make([]int, len(table[0]))
+	for column := range widths {
+		widths[column] = table.Widest(column, 0)
 	}
-	var text strings.Builder
-	for _, row := range rows {
-		for i, cell := range row {
-			fmt.Fprintf(&text, "%-*s\t", widths[i], cell)
-		}
-		text.WriteByte('\n')
-	}
-	fmt.Fprint(t.cmd.OutOrStdout(), text.String())
+	fmt.Fprint(t.cmd.OutOrStdout(), table.Format(widths, "\t", "\t\n"))
 }
 
 func cells(values ...any) []string {

@@ -10,8 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/consume"
+	"klamm/internal/tools/internal/props"
 	"klamm/kafka"
 )
 
@@ -42,7 +45,7 @@ type offsetsCommitted struct {
 
 type consumer struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 
 	topic, group        string
 	maxMessages         int
@@ -58,7 +61,7 @@ func ConsumerCommand() *cobra.Command {
 		Short:   "Read in a group, and print rebalances, records and commits as JSON",
 		Example: "  klamm verifiable-consumer --bootstrap-server localhost:9092 --topic numbers --group-id audit --max-messages 1000",
 	}
-	t := &consumer{cmd: cmd, connection: client.RoleFlags(cmd, "consumer").AllowBrokerList()}
+	t := &consumer{cmd: cmd, connection: connect.RoleFlags(cmd, "consumer").AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name` (required)")
 	flags.StringVar(&t.group, "group-id", "", "the group's `id` (required)")
@@ -91,7 +94,7 @@ func (t *consumer) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, restore := cli.UntilSignal(cmd.Context())
+	ctx, restore := interrupt.Context(cmd.Context())
 	defer restore()
 	t.journal.print(named("startup_complete"))
 	// Subscribing only now keeps the group's events behind the first line.
@@ -102,8 +105,8 @@ func (t *consumer) run(cmd *cobra.Command, _ []string) error {
 	return errors.Join(err, t.journal.failure())
 }
 
-func (t *consumer) options(p *client.Properties) []kgo.Opt {
-	p.SetFromFlags(t.cmd, map[string]string{
+func (t *consumer) options(p *props.Set) []kgo.Opt {
+	p.FromFlags(t.cmd, map[string]string{
 		"group-instance-id": "group.instance.id", "group-protocol": "group.protocol", "session-timeout": "session.timeout.ms",
 		"reset-policy": "auto.offset.reset", "assignment-strategy": "partition.assignment.strategy",
 	})
@@ -114,9 +117,9 @@ func (t *consumer) options(p *client.Properties) []kgo.Opt {
 			t.printRebalance("partitions_revoked", partitions)
 		}
 	}
-	fetching, _ := p.FetchOptions()
-	options := slices.Concat(fetching, p.GroupOptions(t.group), []kgo.Opt{
-		p.ResetOption("earliest"),
+	fetching, _ := consume.FetchOptions(p)
+	options := slices.Concat(fetching, consume.GroupOptions(p, t.group), []kgo.Opt{
+		consume.ResetOption(p, "earliest"),
 		// A partition cannot change hands between a poll and its commit.
 		kgo.BlockRebalanceOnPoll(),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
@@ -151,7 +154,7 @@ func (t *consumer) consume(ctx context.Context, source *kgo.Client, pollLimit in
 		if t.maxMessages > 0 {
 			pollLimit = min(pollLimit, t.maxMessages-count)
 		}
-		fetches, err := client.Poll(ctx, t.cmd, source, pollLimit)
+		fetches, err := consume.Poll(ctx, t.cmd, source, pollLimit)
 		count += fetches.NumRecords()
 		if spans := t.printRecords(fetches); len(spans) > 0 && !t.autoCommit {
 			t.commit(context.WithoutCancel(ctx), source, spans)

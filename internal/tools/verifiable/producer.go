@@ -12,8 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
-	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
+	"klamm/internal/tools/internal/java"
+	"klamm/internal/tools/internal/produce"
 	"klamm/kafka"
 )
 
@@ -34,7 +37,7 @@ type toolData struct {
 }
 
 type producer struct {
-	connection *client.Flags
+	connection *connect.Flags
 
 	topic, valuePrefix                                 string
 	maxMessages, throughput, createTime, repeatingKeys int64
@@ -50,7 +53,7 @@ func ProducerCommand() *cobra.Command {
 		Short:   "Write rising numbers, and print the fate of each as JSON",
 		Example: "  klamm verifiable-producer --bootstrap-server localhost:9092 --topic numbers --max-messages 1000",
 	}
-	t := &producer{connection: client.RoleFlags(cmd, "producer").AllowBrokerList()}
+	t := &producer{connection: connect.RoleFlags(cmd, "producer").AllowBrokerList()}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topic, "topic", "", "the topic's `name` (required)")
 	flags.Int64Var(&t.maxMessages, "max-messages", -1, "stop after this many records")
@@ -73,18 +76,18 @@ func (t *producer) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	p.SetFromFlags(cmd, map[string]string{"acks": "acks"})
+	p.FromFlags(cmd, map[string]string{"acks": "acks"})
 	// Each number is sent once, so that a repeat in the log is the cluster's doing.
 	p.Default("retries", "0")
 	p.Default("linger.ms", "0")
-	settings := p.ProducerSettings()
+	settings := produce.TakeSettings(p)
 	settings.OwnTimestamps = t.createTime >= 0
-	out, err := t.connection.ConnectProducer(cmd.Context(), p, settings)
+	out, err := produce.Connect(cmd.Context(), t.connection, p, settings)
 	if err != nil {
 		return err
 	}
 	defer out.Close()
-	interrupted, restore := cli.UntilSignal(cmd.Context())
+	interrupted, restore := interrupt.Context(cmd.Context())
 	defer restore()
 
 	t.journal = newJournal(cmd.OutOrStdout())
@@ -101,7 +104,7 @@ func (t *producer) run(cmd *cobra.Command, _ []string) error {
 	return errors.Join(err, t.journal.failure())
 }
 
-func (t *producer) produce(interrupted context.Context, out *client.Producer, start time.Time) (sent int64) {
+func (t *producer) produce(interrupted context.Context, out *produce.Producer, start time.Time) (sent int64) {
 	pace := cli.Pace{Start: start, PerSecond: float64(t.throughput)}
 	for ; sent != t.maxMessages && t.journal.failure() == nil && pace.Wait(interrupted, sent); sent++ {
 		record := &kgo.Record{Topic: t.topic}
@@ -130,7 +133,7 @@ func (t *producer) produce(interrupted context.Context, out *client.Producer, st
 func (t *producer) settled(record *kgo.Record, err error) {
 	sent := content{textOrNull(record.Key), textOrNull(record.Value)}
 	if err != nil {
-		t.journal.print(sendError{named("producer_send_error"), sent, t.topic, "class " + client.JavaClass(err), err.Error()})
+		t.journal.print(sendError{named("producer_send_error"), sent, t.topic, "class " + java.Exception(err), err.Error()})
 		return
 	}
 	t.acked.Add(1)

@@ -8,10 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"regexp"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,14 +16,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"klamm/internal/interrupt"
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/tools/internal/connect"
 	"klamm/kafka"
 )
 
 type tool struct {
 	cmd        *cobra.Command
-	connection *client.Flags
+	connection *connect.Flags
 	cluster    client.Cluster
 
 	topics                                 string
@@ -44,7 +43,7 @@ func Command() *cobra.Command {
 		Short:   "Check that the replicas of topics hold the same batches",
 		Example: "  klamm replica-verification --bootstrap-server localhost:9092 --topics-include orders",
 	}
-	t := &tool{cmd: cmd, connection: client.AdminFlags(cmd).AllowBrokerList(), warned: map[string]bool{}}
+	t := &tool{cmd: cmd, connection: connect.AdminFlags(cmd).AllowBrokerList(), warned: map[string]bool{}}
 	flags := cmd.Flags()
 	flags.StringVar(&t.topics, "topics-include", ".*", "check the topics that this `regex` matches")
 	flags.StringVar(&t.topics, "topic-white-list", ".*", "the older name of --topics-include (`regex`)")
@@ -70,7 +69,7 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer t.cluster.Close()
-	ctx, restoreSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, restoreSignals := interrupt.Context(cmd.Context())
 	defer restoreSignals()
 	if err := t.choosePartitions(ctx, pattern); err != nil {
 		return err

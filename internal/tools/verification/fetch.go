@@ -10,6 +10,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/wakeup"
 	"klamm/kafka"
 )
 
@@ -77,10 +78,7 @@ func (t *tool) warnAndPause(ctx context.Context, problems []string) {
 		}
 	}
 	if len(problems) > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Duration(t.maxWaitMillis) * time.Millisecond):
-		}
+		wakeup.Wait(ctx, nil, time.Now().Add(time.Duration(t.maxWaitMillis)*time.Millisecond))
 	}
 }
 

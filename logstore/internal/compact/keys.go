@@ -33,7 +33,7 @@ type keyTable struct {
 	mostSlots int
 
 	run     [runLength]keyed
-	touched uint32 // Keeps the compiler from dropping the loads of each.
+	touched uint32 // Keeps the compiler from dropping the loads that warm the cache.
 }
 
 func newKeyTable(bytes int64) *keyTable {

@@ -11,9 +11,9 @@ import (
 // until its segment is cut, so copying can always go on from where it stopped.
 type Copy struct {
 	Source *Segment
-	Target *Segment // It knows nothing of its content until Adopt.
-	Copied [4]int64 // Bytes of each of Files.
-	Sealed bool     // The source takes no more batches, and the target has its date.
+	Target *Segment         // It knows nothing of its content until Adopt.
+	Copied [fileCount]int64 // Bytes of each of Files.
+	Sealed bool             // The source takes no more batches, and the target has its date.
 
 	cuts int
 }
@@ -47,11 +47,11 @@ func (x *index) adopt(from *index) {
 
 // Lengths returns how many bytes of each of Files are settled. A write that
 // failed may have left more, which the next will replace.
-func (v View) Lengths() (lengths [4]int64, err error) {
+func (v View) Lengths() (lengths [fileCount]int64, err error) {
 	s := v.Segment
-	lengths[0], lengths[3] = v.Size, int64(v.abortsWritten*logfile.AbortSize)
-	if lengths[1], err = s.offsets.length(); err == nil {
-		lengths[2], err = s.times.length()
+	lengths[DataAt], lengths[abortsAt] = v.Size, int64(v.abortsWritten*logfile.AbortSize)
+	if lengths[offsetsAt], err = s.offsets.length(); err == nil {
+		lengths[timesAt], err = s.times.length()
 	}
 	return lengths, err
 }
@@ -59,5 +59,5 @@ func (v View) Lengths() (lengths [4]int64, err error) {
 // IndexSize returns the size of the larger index.
 func (v View) IndexSize() (int64, error) {
 	lengths, err := v.Lengths()
-	return max(lengths[1], lengths[2]), err
+	return max(lengths[offsetsAt], lengths[timesAt]), err
 }

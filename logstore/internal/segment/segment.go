@@ -7,7 +7,6 @@ package segment
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"sort"
 	"sync/atomic"
@@ -82,9 +81,18 @@ func Open(folder *disk.Folder, log logfile.Name, files map[logfile.Name]bool) (*
 	return s, err
 }
 
+// The places of a segment's files in what Files and Lengths return.
+const (
+	DataAt = iota
+	offsetsAt
+	timesAt
+	abortsAt
+	fileCount
+)
+
 // Files returns the segment's files, the batches first. Some may not exist.
-func (s *Segment) Files() [4]*disk.File {
-	return [...]*disk.File{s.Data, s.offsets.file, s.times.file, s.abortFile}
+func (s *Segment) Files() [fileCount]*disk.File {
+	return [...]*disk.File{DataAt: s.Data, offsetsAt: s.offsets.file, timesAt: s.times.file, abortsAt: s.abortFile}
 }
 
 // Indexed reports whether the segment has the indexes that it needs.
@@ -96,7 +104,7 @@ func (s *Segment) Indexed() bool {
 func (s *Segment) FirstTimestamp() kafka.Timestamp { return s.firstTimestamp }
 
 // Reaches reports whether the indexes can name an offset.
-func (s *Segment) Reaches(offset kafka.Offset) bool { return offset-s.Base <= math.MaxInt32 }
+func (s *Segment) Reaches(offset kafka.Offset) bool { return logfile.Reaches(s.Base, offset) }
 
 // IndexRoom returns how many more entries the indexes take. The time index
 // keeps one free for the end.

@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -105,6 +106,18 @@ func (s *Server) Await(t T, what string, check func() error) {
 	})
 }
 
+// AwaitOutput waits until the latest run has printed text. A server may log a
+// thing after its clients have seen it happen, so one look is not enough.
+func (s *Server) AwaitOutput(t T, text string) {
+	t.Helper()
+	s.Await(t, "the output of "+s.name, func() error {
+		if !strings.Contains(s.Output(), text) {
+			return fmt.Errorf("it lacks %q", text)
+		}
+		return nil
+	})
+}
+
 // Running reports whether a run has started and not ended. A paused server is running.
 func (s *Server) Running() bool {
 	select {
@@ -145,9 +158,11 @@ func (s *Server) Wait(t T) int {
 }
 
 // Pause freezes the process, as a long collector pause or a stalled machine does.
+// A signal takes a while to act, so it waits until the process stands still.
 func (s *Server) Pause(t T) {
 	t.Helper()
 	require.NoError(t, s.cmd.Process.Signal(syscall.SIGSTOP))
+	require.NoError(t, awaitStopped(s.PID()), "pausing %s", s.name)
 	s.paused = true
 }
 

@@ -3,9 +3,10 @@ package page
 import (
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/metadata"
-	"klamm/config"
 	"klamm/kafka"
 )
 
@@ -112,7 +113,7 @@ func (v *visit) ownSettings(topic string) map[string]*string {
 	}
 	own := map[string]*string{}
 	for _, entry := range v.Settings.Broker().DescribeTopic(v.overrides([]string{topic})[topic]) {
-		if entry.Source == config.FromTopic {
+		if entry.Source == kmsg.ConfigSourceDynamicTopicConfig {
 			own[entry.Name] = entry.Value
 		}
 	}

@@ -14,8 +14,8 @@ import (
 
 // The timestamps that ListOffsets takes for the two ends of a log.
 const (
-	latest   kafka.Timestamp = -1
-	earliest kafka.Timestamp = -2
+	Latest   kafka.Timestamp = -1
+	Earliest kafka.Timestamp = -2
 )
 
 // report is what one broker said. After an error it holds what came before.
@@ -40,7 +40,7 @@ func interview(ctx context.Context, conn Conn, broker kafka.BrokerID, led []kafk
 	}
 	var groupsErr, sizesErr, movesErr error
 	r.groups, groupsErr = listGroups(ctx, conn, broker)
-	endsErr := listOffsets(ctx, conn, led, latest, r.ends)
+	endsErr := ListOffsets(ctx, conn, led, Latest, r.ends)
 	sizesErr = r.readDisks(ctx, conn, versions)
 	if controller {
 		r.moves, movesErr = listMoves(ctx, conn)
@@ -49,9 +49,9 @@ func interview(ctx context.Context, conn Conn, broker kafka.BrokerID, led []kafk
 	return r
 }
 
-// listOffsets puts in found each partition's first offset at or after a time.
+// ListOffsets puts in found each partition's first offset at or after a time.
 // It goes on past a partition that is refused, and returns the first refusal.
-func listOffsets(ctx context.Context, conn Conn, partitions []kafka.TopicPartition, at kafka.Timestamp, found map[kafka.TopicPartition]kafka.Offset) error {
+func ListOffsets(ctx context.Context, conn Conn, partitions []kafka.TopicPartition, at kafka.Timestamp, found map[kafka.TopicPartition]kafka.Offset) error {
 	if len(partitions) == 0 {
 		return nil
 	}

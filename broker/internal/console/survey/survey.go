@@ -126,7 +126,7 @@ func (s *Surveyor) Starts(topic string, partitions []metadata.Partition) map[kaf
 	starts := map[kafka.TopicPartition]kafka.Offset{}
 	for leader, conn := range s.conns {
 		if s.latest.Failures[leader] == nil {
-			_ = listOffsets(ctx, conn, led[leader], earliest, starts) // What is missing shows as unknown.
+			_ = ListOffsets(ctx, conn, led[leader], Earliest, starts) // What is missing shows as unknown.
 		}
 	}
 	return starts

@@ -1,5 +1,6 @@
 // Package cli is what the tools' command lines have in common: how they fail,
-// how they check their flags, and how they point from an old form to the new.
+// how they check their flags, how they point from an old form to the new, and
+// how they read and print lists and tables. It knows nothing of clusters.
 package cli
 
 import (

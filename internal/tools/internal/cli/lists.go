@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -48,4 +50,14 @@ func TopicPattern(text string) (*regexp.Regexp, error) {
 		return nil, fmt.Errorf("%s is an invalid regex: %w", pattern, err)
 	}
 	return regexp.Compile("^(?:" + pattern + ")$")
+}
+
+// Distinct returns the items in order, each once.
+func Distinct[Item cmp.Ordered](items []Item) []Item {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}
+
+// Without returns the items that are not among others, in the order that they have.
+func Without[Item comparable](items, others []Item) []Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return slices.Contains(others, item) })
 }

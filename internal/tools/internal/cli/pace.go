@@ -2,19 +2,10 @@ package cli
 
 import (
 	"context"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
-)
 
-// UntilSignal returns a context that Ctrl-C or SIGTERM ends. A second signal
-// ends the process, so that a tool which cannot finish can still be stopped.
-func UntilSignal(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, restore := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, restore)
-	return ctx, restore
-}
+	"klamm/internal/wakeup"
+)
 
 // Pace is --throughput. It holds the average since Start, so a sender that was
 // held up catches up. A negative rate is no limit, and at 0 only the first
@@ -31,12 +22,9 @@ func (p Pace) Wait(ctx context.Context, sent int64) bool {
 	case p.PerSecond == 0:
 		<-ctx.Done()
 	default:
-		due := time.Duration(float64(sent) / p.PerSecond * float64(time.Second))
-		if early := due - time.Since(p.Start); early > 0 {
-			select {
-			case <-ctx.Done():
-			case <-time.After(early):
-			}
+		due := p.Start.Add(time.Duration(float64(sent) / p.PerSecond * float64(time.Second)))
+		if time.Now().Before(due) {
+			wakeup.Wait(ctx, nil, due)
 		}
 	}
 	return ctx.Err() == nil

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/kafka"
@@ -71,18 +69,6 @@ func (c Cluster) ListOffsets(
 
 var errLeftOut = errors.New("the broker's reply leaves it out")
 
-// Failures says what went wrong with each partition.
-type Failures map[kafka.TopicPartition]error
-
-// Err has a line for each partition, and is nil if there is none.
-func (f Failures) Err() error {
-	var lines []error
-	for _, tp := range InOrder(f) {
-		lines = append(lines, fmt.Errorf("%s: %w", tp, f[tp]))
-	}
-	return errors.Join(lines...)
-}
-
 // Committer is who commits a group's offsets.
 type Committer struct {
 	Group      string
@@ -121,20 +107,4 @@ func (c Cluster) Commit(ctx context.Context, by Committer, offsets Offsets) erro
 		}
 		return failures.Err()
 	})
-}
-
-// AskCoordinator makes an attempt, and again for as long as the answer is that
-// the coordinator of a group or transaction is changing.
-func (c Cluster) AskCoordinator(ctx context.Context, attempt func(context.Context) error) error {
-	var final error
-	err := Retry(ctx, c.Timeout, func(ctx context.Context) error {
-		err := attempt(ctx)
-		changing := errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.CoordinatorLoadInProgress) ||
-			errors.Is(err, kerr.NotCoordinator)
-		if !changing && ctx.Err() == nil {
-			final, err = err, nil
-		}
-		return err
-	})
-	return cmp.Or(err, final)
 }

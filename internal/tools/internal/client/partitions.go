@@ -1,15 +1,9 @@
 package client
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/kafka"
 )
@@ -44,70 +38,4 @@ func ByTopic[Entry any](partitions []kafka.TopicPartition, entry func(topic stri
 		entries = append(entries, entry(topic, numbers[topic]))
 	}
 	return entries
-}
-
-// Partition finds a partition, or says why there is none.
-func (l Layout) Partition(tp kafka.TopicPartition) (kmsg.MetadataResponseTopicPartition, error) {
-	topic, exists := l.Topic(tp.Topic)
-	if !exists {
-		return kmsg.MetadataResponseTopicPartition{}, fmt.Errorf("topic %q does not exist", tp.Topic)
-	}
-	if int(tp.Partition) >= len(topic.Partitions) {
-		return kmsg.MetadataResponseTopicPartition{}, fmt.Errorf("%s does not exist: the topic has %d partitions", tp, len(topic.Partitions))
-	}
-	return topic.Partitions[tp.Partition], nil
-}
-
-// AskController makes an attempt, and again for as long as there is no answer
-// or the answer is that the controller is changing.
-func (c Cluster) AskController(ctx context.Context, attempt func(context.Context) error) error {
-	var refusal error
-	err := Retry(ctx, c.Timeout, func(ctx context.Context) error {
-		err := attempt(ctx)
-		_, answered := errors.AsType[*BrokerError](err)
-		if answered && !errors.Is(err, kerr.NotController) && !errors.Is(err, kerr.RequestTimedOut) {
-			refusal, err = err, nil
-		}
-		return err
-	})
-	return errors.Join(err, refusal)
-}
-
-// Election is a kind of leader election, numbered as on the wire.
-type Election int8
-
-// The kinds of election.
-const (
-	Preferred Election = iota
-	Unclean
-)
-
-// Elect holds elections and returns each one's outcome. Nil stands for all
-// partitions, of which only those that needed an election are reported.
-func (c Cluster) Elect(ctx context.Context, kind Election, partitions []kafka.TopicPartition) (map[kafka.TopicPartition]error, error) {
-	request := kmsg.NewPtrElectLeadersRequest()
-	request.ElectionType = int8(kind)
-	if partitions != nil {
-		request.Topics = ByTopic(partitions, func(topic string, numbers []int32) kmsg.ElectLeadersRequestTopic {
-			return kmsg.ElectLeadersRequestTopic{Topic: topic, Partitions: numbers}
-		})
-	}
-	outcomes := map[kafka.TopicPartition]error{}
-	return outcomes, c.AskController(ctx, func(ctx context.Context) error {
-		response, err := request.RequestWith(ctx, c)
-		if err != nil {
-			return err
-		}
-		clear(outcomes)
-		for _, topic := range response.Topics {
-			for _, p := range topic.Partitions {
-				err := ErrorFor(p.ErrorCode, p.ErrorMessage)
-				if errors.Is(err, kerr.NotController) {
-					return err
-				}
-				outcomes[Named(topic.Topic, p.Partition)] = err
-			}
-		}
-		return ErrorFor(response.ErrorCode, nil)
-	})
 }

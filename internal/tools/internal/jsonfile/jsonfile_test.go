@@ -86,7 +86,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`"items" must be a list`:                    `{"items": {}}`,
 		"the file must be an object":                `[]`,
 		"nested deeper than the limit of 32":        strings.Repeat("[", 1<<20),
-		"more than the limit of 4000000 values":     "[" + strings.Repeat("0,", MaxValues),
+		"more than the limit of 4000000 values":     "[" + strings.Repeat("0,", maxValues),
 		"larger than the limit of 64 MiB":           strings.Repeat(" ", cli.MaxFileBytes+1),
 	} {
 		_, err := readSizes(t, content)

@@ -18,8 +18,8 @@ import (
 
 // The limits on a file, besides its size. A plan for 200,000 partitions has about 2,200,000 values.
 const (
-	MaxDepth  = 32
-	MaxValues = 4_000_000
+	maxDepth  = 32
+	maxValues = 4_000_000
 )
 
 type document struct {
@@ -91,14 +91,14 @@ func (d *document) checkShape() error {
 			comment, _, _ := bytes.Cut(rest[2:], []byte("*/"))
 			length = len("/*") + len(comment) + len("*/")
 		case rest[0] == '[' || rest[0] == '{':
-			if depth, values = depth+1, values+1; depth > MaxDepth {
-				return d.errorAt(at, fmt.Sprintf("it is nested deeper than the limit of %d", MaxDepth))
+			if depth, values = depth+1, values+1; depth > maxDepth {
+				return d.errorAt(at, fmt.Sprintf("it is nested deeper than the limit of %d", maxDepth))
 			}
 		case rest[0] == ']' || rest[0] == '}':
 			depth--
 		case rest[0] == ',':
-			if values++; values > MaxValues {
-				return d.errorAt(at, fmt.Sprintf("it has more than the limit of %d values", MaxValues))
+			if values++; values > maxValues {
+				return d.errorAt(at, fmt.Sprintf("it has more than the limit of %d values", maxValues))
 			}
 		}
 		at += length

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package proc
-
-import "os/exec"
-
-// DieWithParent needs Linux. Elsewhere only the test's clean-ups end a child.
-func DieWithParent(*exec.Cmd) {}
