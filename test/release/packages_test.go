@@ -4,7 +4,6 @@ package release
 
 import (
 	"debug/elf"
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -98,12 +97,7 @@ func TestFullReleaseGoInstall(t *testing.T) {
 		require.NoError(t, os.RemoveAll("/tmp/klamm"))
 		forbidGo(t)
 		dev := start(t, "klamm dev", harness.Program("/tmp/bin/klamm", "dev"))
-		dev.Await(t, "the welcome", func() error {
-			if !strings.Contains(dev.Output(), "/tmp/bin/klamm topics") {
-				return errors.New("it has suggested no command")
-			}
-			return nil
-		})
+		dev.AwaitOutput(t, "/tmp/bin/klamm topics")
 		produceAndConsume(t, subcommandsOf("/tmp/bin/klamm"))
 		require.Zero(t, dev.Stop(t))
 	})
