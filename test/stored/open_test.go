@@ -83,6 +83,7 @@ func (d dev) tool(t *testing.T, name string, args ...string) string {
 }
 
 func TestEverySampleOpensWhole(t *testing.T) {
+	t.Parallel()
 	samples, err := filepath.Glob("testdata/*")
 	require.NoError(t, err)
 	require.NotEmpty(t, samples)

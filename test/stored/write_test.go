@@ -23,6 +23,7 @@ import (
 var keepAs = flag.String("keep", "", "keep the sample of this build as testdata/`NAME`")
 
 func TestThisBuildOpensItsOwnSample(t *testing.T) {
+	t.Parallel()
 	sample := filepath.Join(t.TempDir(), "sample")
 	if *keepAs != "" {
 		sample = filepath.Join("testdata", *keepAs)
