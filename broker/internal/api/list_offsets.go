@@ -23,11 +23,11 @@ var listOffsetsAPI = api{
 
 // specialTimeSince gives the version that introduced each special time.
 var specialTimeSince = map[kafka.Timestamp]int16{
-	replica.LatestOffset:       0,
-	replica.EarliestOffset:     0,
-	replica.LargestTimestamp:   7,
-	replica.EarliestLocal:      8,
-	replica.LatestTieredOffset: 9,
+	wire.LatestOffset:       0,
+	wire.EarliestOffset:     0,
+	wire.LargestTimestamp:   7,
+	wire.EarliestLocal:      8,
+	wire.LatestTieredOffset: 9,
 }
 
 // listOffsetsReply waits for the searches that need the object store.

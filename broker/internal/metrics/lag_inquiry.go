@@ -10,6 +10,7 @@ import (
 	"klamm/broker/internal/console/survey"
 	"klamm/broker/internal/group"
 	"klamm/internal/record"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -37,7 +38,7 @@ func (q *inquiry) run(ctx context.Context, conn survey.Conn) {
 	slices.SortFunc(partitions, kafka.TopicPartition.Compare)
 	partitions = slices.Compact(partitions)
 
-	_ = survey.ListOffsets(ctx, conn, partitions, survey.Latest, q.ends) // What it leaves out counts as stale.
+	_ = survey.ListOffsets(ctx, conn, partitions, wire.LatestOffset, q.ends) // What it leaves out counts as stale.
 	answered := len(q.ends) > 0
 	// A leader that is down must not make the lag, and its alert, go away.
 	for _, tp := range partitions {
@@ -149,7 +150,7 @@ func look(ctx context.Context, conn survey.Conn, at place) find {
 			switch {
 			case kafka.ErrorCode(answer.ErrorCode) == kafka.OffsetOutOfRange:
 				starts := map[kafka.TopicPartition]kafka.Offset{}
-				_ = survey.ListOffsets(ctx, conn, []kafka.TopicPartition{at.TopicPartition}, survey.Earliest, starts) // Or the place stays unread.
+				_ = survey.ListOffsets(ctx, conn, []kafka.TopicPartition{at.TopicPartition}, wire.EarliestOffset, starts) // Or the place stays unread.
 				start := starts[at.TopicPartition]
 				return find{skipTo: start, unread: start <= at.offset}
 			case batch.Parse(answer.RecordBatches) != nil:

@@ -109,7 +109,7 @@ func (e *fetchEntry) read(now time.Time) error {
 	// whole, and cut to the limit once it has been converted.
 	wholeFirstBatch := request.bytes == 0 || (request.version < 3 && request.bytes < request.maxBytes)
 	records, err := p.read(granted, request.reader, e.position.offset, maxBytes, wholeFirstBatch)
-	if err != nil && errors.Is(err, kafka.OffsetMovedToTieredStorage) {
+	if errors.Is(err, kafka.OffsetMovedToTieredStorage) {
 		records, err = e.readArchive(granted, maxBytes, wholeFirstBatch)
 	}
 	if err != nil {

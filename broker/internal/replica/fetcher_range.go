@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -17,9 +18,9 @@ func (f *Fetcher) listOffsetsRequest() *kmsg.ListOffsetsRequest {
 	for _, one := range f.asking {
 		asked := kmsg.NewListOffsetsRequestTopicPartition()
 		asked.Partition, asked.CurrentLeaderEpoch = int32(one.partition.id.Partition), int32(one.epoch)
-		asked.Timestamp = int64(LatestOffset)
+		asked.Timestamp = int64(wire.LatestOffset)
 		if one.step == askingStart {
-			asked.Timestamp = int64(EarliestOffset)
+			asked.Timestamp = int64(wire.EarliestOffset)
 		}
 		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{
 			Topic:      one.partition.id.Topic,

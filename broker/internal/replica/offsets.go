@@ -1,17 +1,9 @@
 package replica
 
 import (
+	"klamm/internal/wire"
 	"klamm/kafka"
 	"klamm/logstore"
-)
-
-// The times that stand for a place in the log, in a ListOffsets request.
-const (
-	LatestOffset       kafka.Timestamp = -1
-	EarliestOffset     kafka.Timestamp = -2
-	LargestTimestamp   kafka.Timestamp = -3
-	EarliestLocal      kafka.Timestamp = -4
-	LatestTieredOffset kafka.Timestamp = -5
 )
 
 // debuggingReplica is the replica id of tools that compare replicas. They read
@@ -74,14 +66,14 @@ func (p *Partition) FindOffset(who Asker, when kafka.Timestamp, waiter *Waiter) 
 	var found logstore.Found
 	var matched bool
 	switch when {
-	case EarliestOffset:
+	case wire.EarliestOffset:
 		return at(v.Start, p.log.EpochAt(v.Start))
-	case EarliestLocal:
+	case wire.EarliestLocal:
 		return at(v.LocalStart, p.log.EpochAt(v.LocalStart))
-	case LatestTieredOffset:
+	case wire.LatestTieredOffset:
 		last := p.latestTiered()
 		return at(last, p.log.EpochAt(last))
-	case LatestOffset:
+	case wire.LatestOffset:
 		if !v.unsure {
 			return at(v.limit, v.leaderEpoch)
 		}
@@ -121,7 +113,7 @@ func (p *Partition) SegmentOffsets(who Asker, when kafka.Timestamp, count int) (
 		return nil, err
 	}
 	all, err := p.log.SegmentStartsBefore(when, max(count, 0))
-	if when == EarliestOffset && len(all) > 0 {
+	if when == wire.EarliestOffset && len(all) > 0 {
 		all[0] = v.Start // It may lie in the object store.
 	}
 	if err != nil || len(all) == 0 || all[0] <= v.limit {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"klamm/internal/wire"
 	"klamm/kafka"
 	"klamm/logstore"
 )
@@ -46,7 +47,7 @@ func (e NoBatchBelow) Error() string {
 // findTime searches both tiers. The local one goes first, so that a segment
 // which leaves it meanwhile is found in the other.
 func (p *Partition) findTime(when kafka.Timestamp, waiter Waker) (found logstore.Found, matched bool, err error) {
-	if when == LargestTimestamp {
+	if when == wire.LargestTimestamp {
 		found, matched, err = p.log.FindMaxTime()
 	} else {
 		found, matched, err = p.log.FindTime(when)
@@ -55,7 +56,7 @@ func (p *Partition) findTime(when kafka.Timestamp, waiter Waker) (found logstore
 	if err != nil || offsets.Start == offsets.LocalStart {
 		return found, matched, err
 	}
-	if when == LargestTimestamp {
+	if when == wire.LargestTimestamp {
 		if when, err = archive.LatestTime(p.id, offsets.Start, offsets.LocalStart); err != nil || matched && found.Timestamp > when {
 			return found, matched, err
 		}

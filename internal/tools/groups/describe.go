@@ -15,6 +15,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -146,7 +147,7 @@ func (t *tool) printOffsets(ctx context.Context, g kadm.DescribedGroup, layout c
 	if len(owners) == 0 {
 		return nil
 	}
-	ends, err := t.offsetsAt(ctx, layout, slices.Collect(maps.Keys(owners)), client.Latest)
+	ends, err := t.offsetsAt(ctx, layout, slices.Collect(maps.Keys(owners)), wire.LatestOffset)
 	rows := cli.Table{{"GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "CONSUMER-ID", "HOST", "CLIENT-ID"}}
 	for _, tp := range client.InOrder(owners) {
 		offset, hasOffset := committed[tp]

@@ -12,6 +12,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -53,7 +54,7 @@ func (t *tool) offsetsAt(ctx context.Context, layout client.Layout, partitions [
 
 func (t *tool) offsetsAtTime(ctx context.Context, layout client.Layout, partitions []kafka.TopicPartition) (client.Offsets, error) {
 	// The ends come first, so that a record which arrives between the two questions is not skipped.
-	offsets, endErr := t.offsetsAt(ctx, layout, partitions, client.Latest)
+	offsets, endErr := t.offsetsAt(ctx, layout, partitions, wire.LatestOffset)
 	found, err := t.offsetsAt(ctx, layout, partitions, t.target.time)
 	if err = cmp.Or(endErr, err); err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func (t *tool) orLatest(ctx context.Context, layout client.Layout, partitions []
 			unknown = append(unknown, tp)
 		}
 	}
-	ends, err := t.offsetsAt(ctx, layout, unknown, client.Latest)
+	ends, err := t.offsetsAt(ctx, layout, unknown, wire.LatestOffset)
 	maps.Copy(offsets, ends)
 	return offsets, err
 }
@@ -87,8 +88,8 @@ func (t *tool) orLatest(ctx context.Context, layout client.Layout, partitions []
 // withinLogs moves an offset that lies outside its log to the nearer end.
 func (t *tool) withinLogs(ctx context.Context, layout client.Layout, wanted client.Offsets) (client.Offsets, error) {
 	partitions := client.InOrder(wanted)
-	starts, startErr := t.offsetsAt(ctx, layout, partitions, client.Earliest)
-	ends, err := t.offsetsAt(ctx, layout, partitions, client.Latest)
+	starts, startErr := t.offsetsAt(ctx, layout, partitions, wire.EarliestOffset)
+	ends, err := t.offsetsAt(ctx, layout, partitions, wire.LatestOffset)
 	if err = cmp.Or(startErr, err); err != nil {
 		return nil, err
 	}

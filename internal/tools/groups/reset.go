@@ -10,6 +10,7 @@ import (
 
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -139,9 +140,9 @@ func (t *tool) newOffsets(ctx context.Context, layout client.Layout, group strin
 	wanted := client.Offsets{}
 	switch t.target.flag {
 	case "to-earliest":
-		return t.offsetsAt(ctx, layout, partitions, client.Earliest)
+		return t.offsetsAt(ctx, layout, partitions, wire.EarliestOffset)
 	case "to-latest":
-		return t.offsetsAt(ctx, layout, partitions, client.Latest)
+		return t.offsetsAt(ctx, layout, partitions, wire.LatestOffset)
 	case "to-current":
 		return t.orLatest(ctx, layout, partitions, committed)
 	case "to-offset":

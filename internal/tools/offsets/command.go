@@ -14,6 +14,7 @@ import (
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
 	"klamm/internal/tools/internal/connect"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -26,7 +27,8 @@ type tool struct {
 
 // namedTimes are the timestamps to which ListOffsets gives a meaning of their own.
 var namedTimes = map[string]kafka.Timestamp{
-	"latest": client.Latest, "earliest": client.Earliest, "max-timestamp": -3, "earliest-local": -4, "latest-tiered": -5,
+	"latest": wire.LatestOffset, "earliest": wire.EarliestOffset, "max-timestamp": wire.LargestTimestamp,
+	"earliest-local": wire.EarliestLocal, "latest-tiered": wire.LatestTieredOffset,
 }
 
 // Command returns the tool.

@@ -20,6 +20,7 @@ import (
 	"klamm/internal/tools/internal/cli"
 	"klamm/internal/tools/internal/client"
 	"klamm/internal/tools/internal/connect"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -47,7 +48,7 @@ func Command() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&t.topics, "topics-include", ".*", "check the topics that this `regex` matches")
 	flags.StringVar(&t.topics, "topic-white-list", ".*", "the older name of --topics-include (`regex`)")
-	flags.Int64Var(&t.time, "time", int64(client.Latest), "start at this `time` in ms since 1970, or at the end (-1) or the start (-2)")
+	flags.Int64Var(&t.time, "time", int64(wire.LatestOffset), "start at this `time` in ms since 1970, or at the end (-1) or the start (-2)")
 	flags.Int32Var(&t.fetchSize, "fetch-size", 1<<20, "read so many `bytes` of a partition at a time")
 	flags.Int32Var(&t.maxWaitMillis, "max-wait-ms", 1000, "how long a broker may wait for records, in `ms`")
 	flags.Int32Var(&t.reportMillis, "report-interval-ms", 30_000, "how often to print the largest lag, in `ms`")
@@ -60,7 +61,7 @@ func (t *tool) run(cmd *cobra.Command, _ []string) error {
 	if err = cmp.Or(err, badPattern); err != nil {
 		return err
 	}
-	if t.time < int64(client.Earliest) || t.fetchSize < 1 || t.maxWaitMillis < 1 || t.reportMillis < 0 {
+	if t.time < int64(wire.EarliestOffset) || t.fetchSize < 1 || t.maxWaitMillis < 1 || t.reportMillis < 0 {
 		return errors.New("want --time from -2 up, --fetch-size and --max-wait-ms from 1 up, and --report-interval-ms from 0 up")
 	}
 	versions := kversion.Stable()
@@ -95,7 +96,7 @@ func (t *tool) choosePartitions(ctx context.Context, pattern *regexp.Regexp) err
 	if len(names) == 0 {
 		return fmt.Errorf("No topics found: none matches %s", t.topics)
 	}
-	ends, noEnds := t.cluster.ListOffsets(ctx, names, client.Latest, client.ReadUncommitted)
+	ends, noEnds := t.cluster.ListOffsets(ctx, names, wire.LatestOffset, client.ReadUncommitted)
 	starts, noStarts := t.cluster.ListOffsets(ctx, names, kafka.Timestamp(t.time), client.ReadUncommitted)
 	if err := cmp.Or(noEnds.Err(), noStarts.Err()); err != nil {
 		return fmt.Errorf("Cannot find where to start in %w", err)

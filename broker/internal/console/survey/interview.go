@@ -9,13 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/internal/health"
+	"klamm/internal/wire"
 	"klamm/kafka"
-)
-
-// The timestamps that ListOffsets takes for the two ends of a log.
-const (
-	Latest   kafka.Timestamp = -1
-	Earliest kafka.Timestamp = -2
 )
 
 // report is what one broker said. After an error it holds what came before.
@@ -40,7 +35,7 @@ func interview(ctx context.Context, conn Conn, broker kafka.BrokerID, led []kafk
 	}
 	var groupsErr, sizesErr, movesErr error
 	r.groups, groupsErr = listGroups(ctx, conn, broker)
-	endsErr := ListOffsets(ctx, conn, led, Latest, r.ends)
+	endsErr := ListOffsets(ctx, conn, led, wire.LatestOffset, r.ends)
 	sizesErr = r.readDisks(ctx, conn, versions)
 	if controller {
 		r.moves, movesErr = listMoves(ctx, conn)

@@ -12,6 +12,7 @@ import (
 
 	"klamm/broker/internal/metadata"
 	"klamm/internal/record"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -161,7 +162,7 @@ func (sc *scan) bounds(ctx context.Context, conn Conn, at Position) (from, end k
 		}
 		return found[tp]
 	}
-	start, end := offsetAt(Earliest), offsetAt(Latest)
+	start, end := offsetAt(wire.EarliestOffset), offsetAt(wire.LatestOffset)
 	switch {
 	case at.Offset != kafka.NoOffset:
 		from = at.Offset

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"klamm/broker/internal/metadata"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -126,7 +127,7 @@ func (s *Surveyor) Starts(topic string, partitions []metadata.Partition) map[kaf
 	starts := map[kafka.TopicPartition]kafka.Offset{}
 	for leader, conn := range s.conns {
 		if s.latest.Failures[leader] == nil {
-			_ = ListOffsets(ctx, conn, led[leader], Earliest, starts) // What is missing shows as unknown.
+			_ = ListOffsets(ctx, conn, led[leader], wire.EarliestOffset, starts) // What is missing shows as unknown.
 		}
 	}
 	return starts

@@ -10,12 +10,6 @@ import (
 	"klamm/kafka"
 )
 
-// The times with which ListOffsets asks for the ends of a log.
-const (
-	Latest   kafka.Timestamp = -1
-	Earliest kafka.Timestamp = -2
-)
-
 // Offsets has one offset for each partition.
 type Offsets = map[kafka.TopicPartition]kafka.Offset
 

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"klamm/internal/tools/internal/client"
+	"klamm/internal/wire"
 	"klamm/kafka"
 )
 
@@ -42,10 +43,10 @@ func (s *Starts) commit(ctx context.Context, assigned assignment) (assignment, e
 		return nil, ctx.Err()
 	}
 	var fresh []kafka.TopicPartition
-	end := client.Latest
+	end := wire.LatestOffset
 	for topic, partitions := range assigned {
 		for number, start := range partitions {
-			if at := kafka.Timestamp(start.EpochOffset().Offset); at == client.Latest || at == client.Earliest {
+			if at := kafka.Timestamp(start.EpochOffset().Offset); at == wire.LatestOffset || at == wire.EarliestOffset {
 				fresh, end = append(fresh, client.Named(topic, number)), at
 			}
 		}
